@@ -1,0 +1,1 @@
+"""Audio, lists and protocols. Nothing here knows about models."""

@@ -1,0 +1,1 @@
+"""Trained models, the store, parallel runs, and what the notebooks share."""

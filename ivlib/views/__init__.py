@@ -1,0 +1,1 @@
+"""Plots, widgets and the command line. Nothing here holds numerics."""
