@@ -1,0 +1,202 @@
+"""Audio files to mono samples. Errors give the cause alone: the caller knows the id and the path."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from ivlib.errors import InputError
+
+SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff")
+CHANNELS = ("A", "B")
+BLOCK_FRAMES = 1 << 18
+OVERSHOOT_SECONDS = 0.1  # how far a segment may end past its file, since lists round their times
+PLACEHOLDER_BYTES = 0x7F000000  # programs that write to a pipe declare about 2 or 4 GiB of audio
+UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a FLAC file that was written to a pipe
+
+
+class Recording(NamedTuple):
+    """A stretch of an audio file, in seconds. An `end` of infinity, or Kaldi's -1, is the end of the file."""
+
+    id: str
+    path: str
+    channel: str = ""  # "A", "B", or "" to mix down
+    start: float = 0.0
+    end: float = math.inf
+    speed: float = 1.0
+
+
+class Header(NamedTuple):
+    """The file's sampling rate, and the length of the chosen segment before any speed change."""
+
+    rate: int
+    seconds: float
+
+
+class _Layout(NamedTuple):
+    rate: int
+    channels: int
+    frames: int
+    sphere: bool = False
+    shorten: bool = False
+
+
+class _Stream(soundfile.SoundFile):
+    def seekable(self) -> bool:
+        """Stop soundfile from seeking after each read, which costs time and upsets the MP3 decoder."""
+        return False
+
+
+def probe(recording: Recording) -> Header:
+    """Check a recording against its file's header, without decoding it."""
+    with _plain_errors():
+        layout = _sphere_layout(recording.path)
+        if layout is None or not layout.shorten:
+            with _open(recording.path, layout) as (_, layout):
+                pass
+    first, last = _span(recording, layout)
+    return Header(layout.rate, (last - first) / layout.rate)
+
+
+def load(recording: Recording, rate: int) -> NDArray[np.float32]:
+    """Mono samples at `rate`, played at the recording's speed. Memory stays near the size of the result."""
+    with _plain_errors(), _open(recording.path, _sphere_layout(recording.path)) as (stream, layout):
+        first, last = _span(recording, layout)
+        blocks = _mono_blocks(stream, recording, first, last)
+        played_rate = layout.rate * recording.speed
+        if played_rate != rate:
+            blocks = _resampled(blocks, played_rate, rate)
+        samples = np.empty(math.ceil((last - first) * rate / played_rate) + 1, np.float32)
+        filled = 0
+        for block in blocks:
+            samples[filled : filled + len(block)] = block
+            filled += len(block)
+    if not filled:
+        raise InputError("holds no audio")
+    return samples[:filled]
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError("the file is missing") from None
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror})") from None
+    except soundfile.LibsndfileError as error:
+        raise InputError(f"cannot be decoded as audio ({error.error_string.rstrip('.')})") from None
+
+
+def _sphere_layout(path: str) -> _Layout | None:
+    """What a SPHERE header declares, or None for another format. libsndfile ignores the declared length."""
+    with open(path, "rb") as file:
+        magic = file.read(7)
+        if not magic:
+            raise InputError("the file is empty")
+        if magic != b"NIST_1A":
+            return None
+        header = file.read(1 << 14).partition(b"end_head")[0]
+    fields = {name: int(value) for name, value in re.findall(rb"(\w+) +-[ir] +(\d+)", header)}
+    rate, channels = fields.get(b"sample_rate"), fields.get(b"channel_count")
+    if not rate or not channels:
+        raise InputError("the SPHERE header lacks the sample rate or the channel count")
+    return _Layout(rate, channels, fields.get(b"sample_count", 0), True, b"embedded-shorten" in header)
+
+
+@contextmanager
+def _open(path: str, sphere: _Layout | None) -> Iterator[tuple[_Stream, _Layout]]:
+    source: str | io.BytesIO = path
+    if sphere and sphere.shorten:
+        with open(path, "rb") as file:
+            source = io.BytesIO(_unshorten(file.read()))
+    elif path.lower().endswith(".raw"):
+        raise InputError("raw audio has no header to give its rate; convert it to WAV")
+    with _Stream(source) as stream:
+        if _logged_as_cut(stream.extra_info) or (sphere and stream.frames < sphere.frames):
+            raise InputError(f"the file is cut short, at {stream.frames / stream.samplerate:.2f} s")
+        frames = sphere.frames if sphere and sphere.frames else stream.frames
+        if frames == UNKNOWN_FRAMES:
+            with _Stream(path) as counter:
+                frames = sum(iter(lambda: len(counter.read(BLOCK_FRAMES, "int16")), 0))
+        yield stream, _Layout(stream.samplerate, stream.channels, frames, sphere is not None)
+
+
+@lru_cache(maxsize=2)  # decoding is slow and cannot seek, and a list names a call's sides and segments in a row
+def _unshorten(sphere: bytes) -> bytes:
+    try:
+        import desphere
+    except ImportError:
+        raise InputError("shorten-coded SPHERE needs the desphere package: pip install desphere") from None
+    try:
+        return bytes(desphere.transcode_bytes(sphere))
+    except desphere.DesphereError as error:
+        raise InputError(f"cannot be decoded as audio ({error})") from None
+
+
+def _logged_as_cut(log: str) -> bool:
+    """libsndfile reads a cut WAV, AIFF or Ogg file without an error, and tells only its log."""
+    if sizes := re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log):
+        return int(sizes[2]) + 1 < int(sizes[1]) < PLACEHOLDER_BYTES
+    if counts := re.search(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)", log):
+        return int(counts[1]) < int(counts[2])
+    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log  # voice notes lack the bit alone
+
+
+def _span(recording: Recording, layout: _Layout) -> tuple[int, int]:
+    """The segment's first frame and the one after its last, once the channel and the times are checked."""
+    if recording.channel not in ("", *CHANNELS[: layout.channels]):
+        raise InputError(f"has no channel {recording.channel}: the file has {layout.channels} channel(s)")
+    if layout.sphere and layout.channels > 1 and not recording.channel:
+        raise InputError("a SPHERE file's channels are the two sides of a call; choose channel A or B")
+    if not layout.frames:
+        raise InputError("holds no audio")
+    seconds = layout.frames / layout.rate
+    start, end = recording.start, seconds if recording.end in (-1, math.inf) else recording.end
+    if start >= seconds or end > seconds + OVERSHOOT_SECONDS:
+        raise InputError(f"the segment from {start:g} to {end:g} s runs past the end of the file, at {seconds:.2f} s")
+    if not 0 <= start < end:
+        raise InputError(f"the segment from {start:g} to {end:g} s must start at 0 or later, and before its end")
+    return round(start * layout.rate), min(round(end * layout.rate), layout.frames)
+
+
+def _mono_blocks(stream: _Stream, recording: Recording, first: int, last: int) -> Iterator[NDArray[np.float32]]:
+    if first:
+        stream.seek(first)
+    for position in range(first, last, BLOCK_FRAMES):
+        wanted = min(BLOCK_FRAMES, last - position)
+        block = stream.read(wanted, "float32", always_2d=True)
+        if recording.channel or stream.channels == 1:
+            mono = block[:, int(recording.channel == "B")]
+        else:
+            mono = sum(block.T[1:], block.T[0]) / stream.channels  # far faster than a mean over the short axis
+        if not np.isfinite(mono).all():
+            raise InputError("holds NaN or infinite samples")
+        yield mono
+        if len(block) < wanted:
+            if stream.format == "MP3" and recording.end in (-1, math.inf) and not _mp3_has_length(recording.path):
+                return
+            raise InputError(f"the file is cut short, at {(position + len(block)) / stream.samplerate:.2f} s")
+
+
+def _mp3_has_length(path: str) -> bool:
+    """Whether the first frame, after any ID3 tag, states the length. If not, the decoder only estimates it."""
+    with open(path, "rb") as file:
+        tag = file.read(10)
+        file.seek(10 + sum(byte << 7 * i for i, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0)
+        return re.search(rb"Xing|Info", file.read(48)) is not None
+
+
+def _resampled(blocks: Iterator[NDArray[np.float32]], source: float, target: int) -> Iterator[NDArray[np.float32]]:
+    resampler = soxr.ResampleStream(source, target, 1)
+    for block in blocks:
+        yield resampler.resample_chunk(np.ascontiguousarray(block))
+    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
