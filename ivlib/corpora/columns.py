@@ -1,0 +1,70 @@
+"""The columns of a manifest: their defaults, and the checks that every kind of corpus must pass."""
+
+import math
+from pathlib import Path
+
+import pandas as pd
+
+from ivlib.errors import InputError
+
+TEXT = ("id", "path", "speaker", "session", "sex", "channel", "role", "voice")
+NUMBERS = {"start": 0.0, "end": math.inf, "voice_speed": 1.0}
+COLUMNS = (*TEXT, *NUMBERS)
+SPELLINGS = {
+    "sex": {
+        "m": ("m", "male", "man"),
+        "f": ("f", "female", "woman"),
+        "": ("", "u", "unknown", "other", "na", "n/a", "-", "?"),
+    },
+    "channel": {"A": ("a", "left", "l"), "B": ("b", "right", "r"), "": ("",)},  # numbers may count from 0 or 1
+    "role": {"train": ("train", "training"), "test": ("test", "testing", "eval", "evaluation"), "": ("",)},
+}
+
+
+def complete(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy with every column of a manifest, and defaults where values are missing. Other columns follow."""
+    frame = frame.reindex(columns=[*COLUMNS, *(name for name in frame if name not in COLUMNS)])
+    for name in TEXT:
+        frame[name] = frame[name].astype(object).where(frame[name].notna(), "").astype(str)
+    for name, default in NUMBERS.items():
+        frame[name] = frame[name].astype(float).fillna(default)
+    frame["id"] = frame["id"].mask(frame["id"] == "", frame["path"])
+    frame["voice"] = frame["voice"].mask(frame["voice"] == "", frame["speaker"])
+    return frame
+
+
+def checked(frame: pd.DataFrame, source: Path) -> pd.DataFrame:
+    """Complete a frame that is indexed by the line numbers of `source`, settle its spellings, and check it."""
+    if frame.empty:
+        raise InputError(f"{source}: lists no recordings")
+    frame = complete(frame)
+
+    def refuse(bad: pd.Series, cause: str) -> None:
+        if bad.any():
+            line = bad.idxmax()
+            more = f" (and {bad.sum() - 1} more like it)" if bad.sum() > 1 else ""
+            raise InputError(f"{source}, line {line}: {cause.format_map(frame.loc[line])}{more}")
+
+    refuse(frame["path"] == "", "the path is empty")
+    for name in SPELLINGS:
+        frame[name] = respell(frame[name], name, source)
+    frame["end"] = frame["end"].replace(-1, math.inf)
+    refuse(frame["start"] < 0, "the start, {start:g} s, is negative")
+    refuse(frame["end"] <= frame["start"], "the end, {end:g} s, is not after the start, {start:g} s")
+    refuse(frame["voice_speed"] <= 0, "voice_speed must be above 0")
+    refuse(frame["id"].duplicated(), "the id {id!r} is repeated")
+
+    labelled = frame[(frame["speaker"] != "") & (frame["sex"] != "")]
+    sex = frame["speaker"].map(labelled.groupby("speaker")["sex"].first()).fillna(frame["sex"]).astype(str)
+    refuse((frame["sex"] != "") & (frame["sex"] != sex), "speaker {speaker!r} is listed as both male and female")
+    return frame.assign(sex=sex).reset_index(drop=True)
+
+
+def respell(column: pd.Series, name: str, source: Path) -> pd.Series:
+    """Sexes, channels or roles in their standard spelling. The column is indexed by line number."""
+    standard = column.str.lower().map({word: key for key, words in SPELLINGS[name].items() for word in words})
+    if standard.isna().any():
+        line = standard.isna().idxmax()
+        expected = " or ".join(filter(None, SPELLINGS[name]))
+        raise InputError(f"{source}, line {line}: the {name} must be {expected}; got {column[line]!r}")
+    return standard.astype(str)
