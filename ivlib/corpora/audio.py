@@ -56,7 +56,7 @@ class _Stream(soundfile.SoundFile):
 
 
 def probe(recording: Recording) -> Header:
-    """Check a recording against its file's header, without decoding it."""
+    """Check a recording against its file's header. Only a file that states no length is decoded."""
     with _plain_errors():
         layout = _sphere_layout(recording.path)
         if layout is None or not layout.shorten:
@@ -124,10 +124,15 @@ def _open(path: str, sphere: _Layout | None) -> Iterator[tuple[_Stream, _Layout]
         if _logged_as_cut(stream.extra_info) or (sphere and stream.frames < sphere.frames):
             raise InputError(f"the file is cut short, at {stream.frames / stream.samplerate:.2f} s")
         frames = sphere.frames if sphere and sphere.frames else stream.frames
-        if frames == UNKNOWN_FRAMES:
-            with _Stream(path) as counter:
-                frames = sum(iter(lambda: len(counter.read(BLOCK_FRAMES, "int16")), 0))
-        yield stream, _Layout(stream.samplerate, stream.channels, frames, sphere is not None)
+        layout = _Layout(stream.samplerate, stream.channels, frames, sphere is not None)
+        mp3 = _uncapped_mp3(path, layout.rate) if stream.format == "MP3" else None
+        if not mp3 and frames != UNKNOWN_FRAMES:
+            yield stream, layout
+            return
+    with _Stream(io.BytesIO(mp3) if mp3 else path) as stream:  # only decoding tells the length
+        frames = sum(iter(lambda: len(stream.read(BLOCK_FRAMES, "float32")), 0))
+    with _Stream(io.BytesIO(mp3) if mp3 else path) as stream:
+        yield stream, layout._replace(frames=frames)
 
 
 @lru_cache(maxsize=2)  # decoding is slow and cannot seek, and a list names a call's sides and segments in a row
@@ -170,7 +175,9 @@ def _span(recording: Recording, layout: _Layout) -> tuple[int, int]:
 
 def _mono_blocks(stream: _Stream, recording: Recording, first: int, last: int) -> Iterator[NDArray[np.float32]]:
     if first:
-        stream.seek(first)
+        run_up = min(first, stream.samplerate) if stream.format == "MP3" else 0  # its frames lean on earlier ones
+        stream.seek(first - run_up)
+        stream.read(run_up, "float32")
     for position in range(first, last, BLOCK_FRAMES):
         wanted = min(BLOCK_FRAMES, last - position)
         block = stream.read(wanted, "float32", always_2d=True)
@@ -182,17 +189,25 @@ def _mono_blocks(stream: _Stream, recording: Recording, first: int, last: int) -
             raise InputError("holds NaN or infinite samples")
         yield mono
         if len(block) < wanted:
-            if stream.format == "MP3" and recording.end in (-1, math.inf) and not _mp3_has_length(recording.path):
-                return
             raise InputError(f"the file is cut short, at {(position + len(block)) / stream.samplerate:.2f} s")
 
 
-def _mp3_has_length(path: str) -> bool:
-    """Whether the first frame, after any ID3 tag, states the length. If not, the decoder only estimates it."""
+def _uncapped_mp3(path: str, rate: int) -> bytes | None:
+    """An MP3 file that does not state its length, behind a frame that states a vast one. None if there is no need.
+
+    Otherwise libsndfile guesses the length from the first frame and stops there, which can lose most of the audio.
+    """
     with open(path, "rb") as file:
         tag = file.read(10)
         file.seek(10 + sum(byte << 7 * i for i, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0)
-        return re.search(rb"Xing|Info", file.read(48)) is not None
+        start = file.read(4096).lstrip(b"\0")
+        if not re.match(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]..", start, re.DOTALL) or re.search(rb"Xing|Info", start[:48]):
+            return None
+        mpeg1, mono = rate >= 32000, start[3] >> 6 == 3
+        header = bytes([0xFF, start[1] | 1, 0x90 | start[2] & 0x0C, start[3]])  # no checksum, 128 or 80 kbit/s
+        side_information = bytes((17 if mono else 32) if mpeg1 else (9 if mono else 17))
+        frame = header + side_information + b"Xing" + (1).to_bytes(4) + (1 << 24).to_bytes(4)
+        return frame.ljust((144 * 128_000 if mpeg1 else 72 * 80_000) // rate, b"\0") + start + file.read()
 
 
 def _resampled(blocks: Iterator[NDArray[np.float32]], source: float, target: int) -> Iterator[NDArray[np.float32]]:

@@ -55,7 +55,7 @@ def checked(frame: pd.DataFrame, source: Path) -> pd.DataFrame:
     refuse(frame["id"].duplicated(), "the id {id!r} is repeated")
 
     labelled = frame[(frame["speaker"] != "") & (frame["sex"] != "")]
-    sex = frame["speaker"].map(labelled.groupby("speaker")["sex"].first()).fillna(frame["sex"]).astype(str)
+    sex = frame["speaker"].map(labelled.groupby("speaker")["sex"].first()).astype(str).fillna(frame["sex"])
     refuse((frame["sex"] != "") & (frame["sex"] != sex), "speaker {speaker!r} is listed as both male and female")
     return frame.assign(sex=sex).reset_index(drop=True)
 

@@ -47,10 +47,11 @@ def read_head(path: Path) -> Head:
     if not lines:
         raise InputError(f"{path}: the list is empty")
     number, first = lines[0]
+    bare = re.sub(r'"[^"]*"', "x", first)
     if all(len(line.split("\t")) == 3 and "\t\t" not in line for _, line in lines):
         separator = "\t"
-    elif len(re.sub(r'"[^"]*"|(?<=[,;])\s+|\s+(?=[,;])', "", first).split()) <= 1 and re.search("[,;]", first):
-        separator = ";" if ";" in first else ","
+    elif re.search("[,;]", bare) and len(re.sub(r"\s*[,;]\s*", ",", bare).split()) == 1:
+        separator = ";" if ";" in bare else ","
     else:
         separator, first = WHITESPACE, first.replace("\t", " ")
     delimiter = " " if separator == WHITESPACE else separator
@@ -109,7 +110,8 @@ def _chunks(path: Path, head: Head, names: list[str], header: bool) -> Iterator[
                 sep=head.separator,
                 names=[*names, "spare"],
                 index_col=False,
-                dtype=object,
+                dtype=object,  # "category" would read 007 as a number
+                low_memory=False,
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
