@@ -1,0 +1,118 @@
+"""Plots, saved results and sliders, without a kernel."""
+
+import base64
+import csv
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy.special import ndtr, ndtri
+
+from ivlib.errors import NotEnoughDataError
+from ivlib.views import plots, report, widgets
+from ivlib.views.report import Report
+
+AWKWARD = r"$\nonsense{$ <b>&"
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    """What was displayed: (bundle, options) for each call."""
+    calls = []
+    for module in report, widgets:
+        monkeypatch.setattr(module, "display", lambda bundle, **options: calls.append((bundle, options)))
+    return calls
+
+
+def small_figure(n=2):
+    table = pd.DataFrame({"m": [3, 2], "eer": [1.0, n], "eer_low": 0.5, "eer_high": 9.0, "method": AWKWARD})
+    figure, ax = plots.new_figure(width=4, height=2)
+    plots.lines(ax, table, "m", "eer", by="method")
+    return figure, table
+
+
+def test_a_figure_is_saved_three_ways_with_the_same_bytes_each_time(tmp_path, shown):
+    for folder in "ab":
+        Report(tmp_path / folder, AWKWARD).figure("fig", *small_figure(), "Errors.")
+    files = {path.name: path.read_bytes() for path in (tmp_path / "a").iterdir()}
+    assert files == {path.name: path.read_bytes() for path in (tmp_path / "b").iterdir()}
+    assert sorted(files) == ["fig.csv", "fig.pdf", "fig.png"]
+    assert pd.read_csv(tmp_path / "a/fig.csv")["corpus"].tolist() == [AWKWARD] * 2
+    assert Image.open(tmp_path / "a/fig.png").convert("RGB").getpixel((0, 0)) == (255, 255, 255)
+    assert base64.b64decode(shown[0][0]["image/png"]) == files["fig.png"]
+    assert shown[0][0]["text/plain"] == f"Errors. Corpus: {AWKWARD}."
+
+
+def test_lines_are_sorted_banded_and_keep_their_colours():
+    ax = small_figure()[0].axes[0]
+    assert ax.lines[0].get_xydata().tolist() == [[2, 2], [3, 1]]
+    assert set(ax.collections[0].get_paths()[0].vertices[:, 1]) == {0.5, 9}
+    plots.lines(ax, pd.DataFrame({"x": [1], "y": [1], "by": "b"}), "x", "y", "by", order=["a", "b"])
+    assert ax.lines[1].get_color() == plots.COLOURS[1]
+
+
+def test_the_det_curve_of_two_gaussians_is_a_straight_line():
+    normal = ndtri(np.linspace(0, 1, 20002)[1:-1])
+    _, ax = plots.new_figure()
+    curve = plots.det(ax, {"a": np.r_[normal + 2, normal]}, np.arange(40000) < 20000).query("p_fa > 1")
+    np.testing.assert_allclose(curve["p_miss"], 100 * ndtr(-2 - ndtri(curve["p_fa"] / 100)), atol=0.1)
+    assert np.interp(0, *ax.lines[0].get_data()) == pytest.approx(-2, abs=0.01)
+
+
+def test_a_pair_tried_both_ways_counts_once():
+    trials = pd.DataFrame({"enrol": list("abaac"), "test": list("bacda"), "target": [True, True, False, False, False]})
+    trials = trials.astype({"enrol": "category", "test": "category"})
+    assert plots.trial_counts(trials) == "1 target and 2 non-target distinct pairs."
+
+
+def test_text_stays_text_in_a_spreadsheet_and_a_page(tmp_path, shown):
+    ids = ["=1+1", "@x", "-a", "'+b", "NA", "<i>$x$"]
+    table = pd.DataFrame({"id": pd.Categorical(ids), "=score": -1.5})
+    results = Report(tmp_path, "=corpus")
+    results.table("ids", table, "<u>")
+    rows = list(csv.reader((tmp_path / "ids.csv").read_text().splitlines()))
+    assert rows[:2] == [["id", "'=score", "corpus"], ["'=1+1", "-1.5", "'=corpus"]]
+    assert [row[0] for row in rows[2:]] == ["'@x", "'-a", "''+b", "NA", "<i>$x$"]
+    assert results.read("ids", "first").to_dict("list") == table.to_dict("list")
+    assert not any(markup in shown[0][0]["text/html"] for markup in ("<u>", "<i>", "$x$"))
+
+
+def test_results_of_another_corpus_count_as_missing(tmp_path, shown):
+    Report(tmp_path, "one").save("table", pd.DataFrame({"x": [1]}))
+    other = Report(tmp_path, "other")
+    with pytest.raises(NotEnoughDataError, match="04_small_sample"):
+        other.read("table", "04_small_sample")
+    with other.optional("Claim 3"):
+        other.read("absent", "first")
+    assert shown[0][0]["text/plain"].startswith("Claim 3 is left out: there is no absent.csv")
+
+
+def test_sliders_replace_the_figure_and_show_progress_and_faults(shown, monkeypatch):
+    status, seen = widgets.ipywidgets.HTML(), []
+    monkeypatch.setattr(widgets.ipywidgets, "HTML", lambda **options: status)
+
+    def draw(n):
+        print("\r3/8 chunks", file=sys.stderr)
+        seen.append(status.value)
+        if n == 16:
+            raise NotEnoughDataError("<few> frames")
+        return small_figure(n)[0]
+
+    n = widgets.partitions(5)
+    widgets.explore(draw, "synthetic", n=n)
+    n.value = 16
+    assert "&lt;few&gt; frames" in status.value
+    n.value = 8
+    assert status.value == ""
+    assert "3/8 chunks" in seen[-1]
+    _, (first, placed), (second, replaced) = shown
+    assert second["text/plain"] == "Partitions N = 8. Corpus: synthetic."
+    assert first["image/png"] != second["image/png"]
+    assert (placed["update"], replaced["update"], replaced["display_id"]) == (False, True, placed["display_id"])
+
+
+def test_a_fault_in_the_first_figure_is_raised(shown):
+    with pytest.raises(ZeroDivisionError):
+        widgets.explore(lambda r: 1 / r, "synthetic", r=widgets.resamplings(0))
