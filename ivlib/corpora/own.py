@@ -10,7 +10,7 @@ import pandas as pd
 from ivlib.corpora.audio import Header, Recording, probe
 from ivlib.corpora.manifests import read_corpus, recordings
 from ivlib.corpora.nist import read_sre10
-from ivlib.corpora.protocol import Protocol, cross_session_trials, speaker_sex
+from ivlib.corpora.protocol import Protocol, cross_session_trials
 from ivlib.corpora.trials import locate, read_trials
 from ivlib.errors import InputError, NotEnoughDataError
 
@@ -26,11 +26,11 @@ def own_protocol(corpus: Path, trial_list: Path | None = None, seed: int = 0) ->
         is_test = manifest["speaker"].isin({*tested.unique(), *manifest["speaker"][manifest["role"] == "test"]})
         notes = [f"Split: the speakers in {trial_list.name} are tested, and none of their recordings trains."]
     else:
-        is_test, split = _given_split(manifest, corpus) if (manifest["role"] != "").any() else _split(manifest, seed)
         try:
+            is_test, split = _given_split(manifest) if (manifest["role"] != "").any() else _split(manifest, seed)
             trials = cross_session_trials(manifest[is_test], seed=seed)
-        except NotEnoughDataError as error:
-            raise NotEnoughDataError(f"{corpus}: {error}") from error
+        except InputError as error:
+            raise type(error)(f"{corpus}: {error}") from error
         notes = [split, "Pairs: across sessions, of one sex where that is known, and sampled if there are very many."]
         if (manifest["session"][is_test] == "").any():
             notes.append("A recording with no session label counts as a session: if it is not, errors come out low.")
@@ -43,7 +43,7 @@ def sre10_protocol(corpus: Path, folder: Path) -> Protocol:
     test, trials = read_sre10(folder, sex="m")
     listed = _read_labelled(corpus)
     held_out = {*test["speaker"], *listed["speaker"][listed["role"] == "test"]}
-    train = listed[(speaker_sex(listed) != "f") & ~listed["speaker"].isin(held_out)]
+    train = listed[(listed["sex"] != "f") & ~listed["speaker"].isin(held_out)]
     if (repeated := train["id"][train["id"].isin(test["id"])]).size:
         raise InputError(f"{corpus}: the training id {repeated.iloc[0]} is also a recording of SRE 2010")
     manifest = pd.concat([train.assign(role="train"), test.assign(role="test")], ignore_index=True)
@@ -68,20 +68,20 @@ def _read_labelled(corpus: Path) -> pd.DataFrame:
     return manifest
 
 
-def _given_split(manifest: pd.DataFrame, corpus: Path) -> tuple[pd.Series, str]:
+def _given_split(manifest: pd.DataFrame) -> tuple[pd.Series, str]:
     """Which recordings the `role` column tests. Speakers with no role train, unless that leaves none to test."""
     train, test = (set(manifest["speaker"][manifest["role"] == role]) for role in ("train", "test"))
     if train & test:
-        raise InputError(f"{corpus}: speaker {min(train & test)} has both roles; a test speaker must not train")
+        raise InputError(f"speaker {min(train & test)} has both roles; a test speaker must not train")
     if not test and manifest["speaker"].isin(train).all():
-        raise NotEnoughDataError(f"{corpus}: every speaker's role is train; mark some as test, or drop the column")
+        raise NotEnoughDataError("every speaker's role is train; mark some as test, or drop the column")
     return manifest["speaker"].isin(test) if test else ~manifest["speaker"].isin(train), "Split: by the role column."
 
 
 def _split(manifest: pd.DataFrame, seed: int) -> tuple[pd.Series, str]:
     """Test a third of each sex, and at least two. Speakers with several sessions are shared out in proportion."""
     sessions = manifest["session"].mask(manifest["session"] == "", manifest["id"])
-    several = sessions.groupby([speaker_sex(manifest), manifest["speaker"]]).nunique() > 1
+    several = sessions.groupby([manifest["sex"], manifest["speaker"]]).nunique() > 1
     rng = np.random.default_rng(seed)
     chosen = []
     for _, group in several.groupby(level=0):

@@ -44,7 +44,7 @@ def cross_session_pairs(
         raise InputError(f"recording {unlabelled.iloc[0]} has no speaker, so its trials cannot be built")
     speaker = pd.factorize(manifest["speaker"])[0]
     session = np.where(manifest["session"] == "", -1 - np.arange(len(manifest)), pd.factorize(manifest["session"])[0])
-    sex = speaker_sex(manifest).map({"m": 0, "": 1, "f": 2}).to_numpy(int)
+    sex = manifest["sex"].map({"m": 0, "": 1, "f": 2}).groupby(speaker).transform("first").to_numpy(int)
 
     # In this order, a recording's later targets are one run of rows, and its later non-targets are the next run.
     order = np.lexsort((session, speaker, sex))
@@ -70,12 +70,6 @@ def trial_table(ids: pd.Series, enrol: ArrayLike, test: ArrayLike, target: Array
     names = pd.Categorical(ids)
     enrol_ids, test_ids = (names[np.asarray(rows)].remove_unused_categories() for rows in (enrol, test))
     return pd.DataFrame({"enrol": enrol_ids, "test": test_ids, "target": target})
-
-
-def speaker_sex(manifest: pd.DataFrame) -> pd.Series:
-    """For each recording, its speaker's sex: a label on any of the speaker's recordings serves for all."""
-    known = manifest[manifest["sex"] != ""].drop_duplicates("speaker").set_index("speaker")["sex"]
-    return known.reindex(manifest["speaker"], fill_value="").set_axis(manifest.index)
 
 
 def _run_ends(*keys: Rows) -> Rows:
