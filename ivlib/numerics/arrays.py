@@ -1,0 +1,21 @@
+"""Array types, and the one way that inner loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Integers = NDArray[np.integer[Any]]
+Labels = NDArray[Any]
+Mask = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop once a machine. It frees the interpreter for other threads, and may reorder sums."""
+    reorder = {"reassoc", "contract", "nsz", "arcp"}
+    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=reorder, error_model="numpy")(function))

@@ -1,0 +1,57 @@
+"""Voice activity detection by spectral subtraction (Section V-A; Yu and Mak, 2011).
+
+The cleaned signal is never rebuilt: by Parseval's theorem, its amplitude can be read from its spectrum.
+"""
+
+import numpy as np
+
+from ivlib.numerics.arrays import Floats, Mask, kernel
+from ivlib.numerics.spectra import Framing
+
+SILENCE = 1e-5  # r.m.s. amplitude, a third of a 16-bit step: nothing below it is speech, or noise
+SMOOTHING = np.array([1, 2, 2, 2, 1], np.float32) / 8  # about 40 ms
+MAX_NOISE_FRAMES = 2000
+
+
+def noise_spectrum(framing: Framing) -> Floats:
+    """Mean magnitudes of the quietest 5% of frames, shape (bins,). Digital silence, such as padding, is left out."""
+    variances = framing.variances()
+    heard = np.flatnonzero(variances > SILENCE**2)
+    if len(heard) == 0:
+        return np.ones(framing.size // 2 + 1, np.float32)
+    quietest = heard[np.argsort(variances[heard])[: max(1, len(heard) // 20)]]
+    return framing.magnitudes(quietest[:: 1 + len(quietest) // MAX_NOISE_FRAMES]).mean(axis=0)
+
+
+@kernel
+def cleaned_energy(magnitudes: Floats, noise: Floats) -> Floats:
+    """Energy left in each frame of `magnitudes` (T, bins) once `noise` (bins,) is over-subtracted: shape (T,)."""
+    out = np.empty(len(magnitudes), np.float32)
+    noise_total = noise.sum()
+    for t in range(len(magnitudes)):
+        row, total, energy = magnitudes[t], np.float32(0), np.float32(0)
+        for k in range(len(row)):
+            total += row[k]
+        snr = total / noise_total
+        excess = np.float32(min(max(4.5 - 0.5 * snr, 0.5), 4.0))
+        floor = np.float32(0.0 if total == 0 else 0.01 if snr < 1 else 0.05)
+        for k in range(len(row)):
+            cleaned = max(row[k] - excess * noise[k], floor * noise[k])
+            energy += cleaned * cleaned
+        out[t] = energy
+    return out
+
+
+def speech_frames(amplitude: Floats, weight: float = 0.95) -> Mask:
+    """Which frames are speech, from the cleaned signal's r.m.s. amplitude (T,).
+
+    The threshold lies between the mean of the lowest 10% of frames, which has the given weight, and the least of the
+    highest 5%. It is at most a fifth of the mean of those highest.
+    """
+    smooth = np.convolve(amplitude, SMOOTHING)[2:-2]
+    ordered = np.sort(smooth[smooth > 0])
+    if len(ordered) == 0:
+        return np.zeros(len(amplitude), bool)
+    lowest, highest = ordered[: max(1, len(ordered) // 10)], ordered[-max(1, len(ordered) // 20) :]
+    threshold = min(weight * lowest.mean() + (1 - weight) * highest[0], highest.mean() / 5)
+    return np.asarray(smooth > max(threshold, SILENCE))

@@ -1,0 +1,140 @@
+"""Training the UBM and the total variability matrix. Both E steps are sums over chunks of the store."""
+
+import itertools
+import operator
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from ivlib.errors import MAX_COMPONENTS, MAX_RANK, InputError, NotEnoughDataError, check_range
+from ivlib.numerics import total_variability, ubm
+from ivlib.numerics.alignment import Mixture, statistics
+from ivlib.numerics.total_variability import Extractor, Sums
+from ivlib.system import store
+from ivlib.system.extraction import (
+    Aligned,
+    align_all,
+    extractor_arrays,
+    read_extractor,
+    read_mixture,
+    shared_extractor,
+    utterances,
+)
+from ivlib.system.runner import Runner
+from ivlib.system.speech import Speech, restore
+
+UBM_TASK_FRAMES = 2 * ubm.BLOCK
+MAX_SUMS_BYTES = 8 * 2**30  # for the E step's sums, of which each worker has a copy
+
+
+def check_sizes(components: int | None, rank: int | None, dimension: int) -> None:
+    """Refuse sizes past the limits. None stands for a size that is yet to be chosen."""
+    supervector = MAX_RANK if components is None else components * dimension
+    components, rank = (1 if size is None else size for size in (components, rank))
+    check_range("the number of components", components, 1, MAX_COMPONENTS)
+    check_range("the rank", rank, 1, min(MAX_RANK, supervector))
+    if (size := _sums_bytes(components, rank, dimension)) > MAX_SUMS_BYTES:
+        raise InputError(
+            f"{components} components at rank {rank} need {size / 2**30:.0f} GiB of sums, "
+            f"past the limit of {MAX_SUMS_BYTES // 2**30} GiB; lower one of them"
+        )
+
+
+def train_extractor(
+    speech: Speech, components: int, rank: int, runner: Runner, *, iterations: int = 5, seed: int = 0
+) -> Extractor:
+    """Train a UBM and T on the speech, or fetch them from the store. A killed run resumes at its last iteration."""
+    check_sizes(components, rank, speech.front_end.dimension)
+    mixture = train_mixture(speech, components, runner, seed)
+    inputs = (mixture.means, [chunk.key for chunk in speech.chunks], int(rank), int(seed))
+    steps = [store.entry("iterations", *inputs, iterations, step) for step in range(iterations + 1)]
+
+    def train() -> store.Arrays:
+        aligned = align_all(mixture, speech, runner)
+        rng = np.random.default_rng(seed)
+        store.ensure(steps[0], lambda: extractor_arrays(total_variability.initialise(mixture, rank, rng)))
+        workers = min(
+            runner.workers, len(aligned), MAX_SUMS_BYTES // _sums_bytes(components, rank, speech.front_end.dimension)
+        )
+        shares = [aligned[worker::workers] for worker in range(workers)]
+
+        def iterate(previous: Path) -> store.Arrays:
+            sums = reduce(operator.iadd, runner.map(partial(_expect_chunks, previous), shares))
+            return extractor_arrays(total_variability.maximise(mixture, sums))
+
+        with runner.bar(total=iterations, desc="Total variability") as bar:
+            for previous, step in itertools.pairwise(steps):
+                store.ensure(step, partial(iterate, previous))
+                bar.update()
+        return extractor_arrays(total_variability.diagonalise(shared_extractor(steps[-1])))
+
+    def train_and_tidy() -> store.Arrays:
+        arrays = train()
+        for step in steps:
+            store.discard(step)
+        return arrays
+
+    return read_extractor(store.ensure(store.entry("total_variability", *inputs, iterations), train_and_tidy))
+
+
+def train_mixture(speech: Speech, components: int, runner: Runner, seed: int = 0) -> Mixture:
+    """Train a UBM on frames drawn from all the speech, or fetch it from the store."""
+    available = int(speech.frames.sum())
+    if available < ubm.MIN_FRAMES_PER_COMPONENT * components:
+        raise NotEnoughDataError(
+            f"{available} speech frames support at most {available // ubm.MIN_FRAMES_PER_COMPONENT} components "
+            f"({ubm.MIN_FRAMES_PER_COMPONENT} frames each), not {components}"
+        )
+    inputs = ([chunk.key for chunk in speech.chunks], int(components), int(seed))
+    schedule = list(ubm.schedule(components))
+
+    def train() -> store.Arrays:
+        size = min(available, schedule[-1][1])
+        sample = store.ensure(store.entry("sample", *inputs), partial(_draw_frames, speech, size, seed))
+        with runner.bar(
+            total=sum(count * min(frames, size) for count, frames in schedule), desc="UBM", unit_scale=True
+        ) as bar:
+
+            def e_step(mixture: Mixture, frames: int) -> ubm.Moments:
+                frames = min(frames, size)
+                spans = [
+                    slice(start, min(start + UBM_TASK_FRAMES, frames)) for start in range(0, frames, UBM_TASK_FRAMES)
+                ]
+                moments = reduce(operator.add, runner.map(partial(_expect_frames, mixture, sample), spans))
+                bar.update(len(mixture.weights) * frames)
+                return moments
+
+            mixture = ubm.train_ubm(e_step, speech.front_end.dimension, components, np.random.default_rng(seed))
+        store.discard(sample)
+        return {"weights": mixture.weights, "means": mixture.means, "variances": mixture.variances}
+
+    return read_mixture(store.ensure(store.entry("ubm", *inputs), train))
+
+
+def _sums_bytes(components: int, rank: int, dimension: int) -> int:
+    return 4 * components * rank * ((rank + 1) // 2 + dimension)
+
+
+def _draw_frames(speech: Speech, size: int, seed: int) -> store.Arrays:
+    """`size` frames at even steps through the speech, shuffled."""
+    wanted = np.arange(size) * int(speech.frames.sum()) // size
+    drawn, passed = [], 0
+    for chunk in speech.chunks:
+        usable = np.concatenate([np.arange(*span) for span in chunk.spans()])
+        first, last = np.searchsorted(wanted, [passed, passed + len(usable)])
+        drawn.append(store.read(chunk.path, "frames")[usable[wanted[first:last] - passed]])
+        passed += len(usable)
+    return {"frames": np.concatenate(drawn)[np.random.default_rng(seed).permutation(size)]}
+
+
+def _expect_frames(mixture: Mixture, sample: Path, span: slice) -> ubm.Moments:
+    return ubm.expect(mixture, restore(store.read(sample, "frames")[span]))
+
+
+def _expect_chunks(model: Path, chunks: list[Aligned]) -> Sums:
+    extractor = shared_extractor(model)
+    found = (
+        statistics(extractor.ubm, frames, posteriors) for chunk in chunks for _, frames, posteriors in utterances(chunk)
+    )
+    return total_variability.expect(extractor, found)

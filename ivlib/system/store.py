@@ -1,0 +1,72 @@
+"""The store: every costly result, as a folder of arrays named by a hash of all that went into it."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from ivlib.files import atomic, cache_dir
+
+Arrays = Mapping[str, NDArray[Any]]
+
+# The code that stored results depend on. A change to any of it starts a new set of entries.
+SOURCES = {
+    "corpora": "audio",
+    "numerics": "arrays spectra vad features alignment ubm packed total_variability partitioning",
+    "system": "speech extraction em",
+}
+
+
+@cache
+def _source_hash() -> bytes:
+    package = Path(__file__).parents[1]
+    paths = [package / layer / f"{name}.py" for layer, names in SOURCES.items() for name in names.split()]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).digest()
+
+
+def entry(stage: str, *inputs: object) -> Path:
+    """Where a stage keeps its result for these inputs: arrays, or values whose `repr` says all about them."""
+    digest = hashlib.sha256(_source_hash())
+    for value in inputs:
+        if isinstance(value, np.ndarray):
+            digest.update(np.ascontiguousarray(value).data)
+            value = value.shape
+        digest.update(ascii(value).encode() + b"\0")
+    return cache_dir() / "store" / stage / digest.hexdigest()[:32] / "arrays"
+
+
+def key(path: Path) -> str:
+    """The hash that names an entry, for use as an input of a later stage."""
+    return path.parent.name
+
+
+def ensure(path: Path, compute: Callable[[], Arrays]) -> Path:
+    """Compute and write an entry, unless it exists. Of several processes that ask, one computes and the rest wait."""
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_name("lock")):
+            if not path.exists():
+                for abandoned in path.parent.glob(".partial-*"):
+                    shutil.rmtree(abandoned)
+                arrays = compute()
+                with atomic(path) as scratch:
+                    scratch.mkdir()
+                    for name, array in arrays.items():
+                        np.save(scratch / name, array, allow_pickle=False)
+    return path
+
+
+def read(path: Path, name: str) -> NDArray[Any]:
+    """One array of an entry, mapped from disk, so that only the pages in use take memory."""
+    return np.asarray(np.load(path / f"{name}.npy", mmap_mode="c"))
+
+
+def discard(path: Path) -> None:
+    """Remove an entry. It goes out of sight first, so that a kill cannot leave half of it."""
+    shutil.rmtree(path.rename(path.with_name(".partial-discarded")).parent)
