@@ -1,0 +1,125 @@
+"""Scoring rules (Section II-C). Each gives a row for every enrolment, and a map of every test vector.
+
+A score is the dot product of the two. A map always ends in 1, so a row's last entry is its bias.
+Enrolments have the shape (models, recordings, parts, D), with each whole recording as its part 0.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import scipy.linalg
+
+from ivlib.errors import NotEnoughDataError, check_range
+from ivlib.numerics import scatter
+from ivlib.numerics.arrays import Floats, Integers, Labels, kernel
+from ivlib.numerics.svm import train_svms
+
+
+class Rule(Protocol):
+    def rows(self, enrolments: Floats, speakers: Labels | None = None) -> Floats:
+        """A row for each enrolment, shape (models, F). `speakers` names them, if they are training speakers."""
+
+    def map(self, tests: Floats) -> Floats:
+        """What the rows multiply: (n, D) to (n, F)."""
+
+
+def unit(vectors: Floats) -> Floats:
+    """Length normalisation along the last axis. A zero vector stays zero."""
+    vectors = np.asarray(vectors, dtype=np.float64)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+
+
+def as_enrolments(vectors: Floats) -> Floats:
+    """View (models, D), (models, parts, D) or (models, recordings, parts, D) in the last of those shapes."""
+    return np.expand_dims(vectors, tuple(range(1, 5 - vectors.ndim)))
+
+
+@kernel
+def paired_scores(rows: Floats, mapped: Floats, models: Integers, tests: Integers) -> Floats:
+    """The score of each listed pair of a row and a mapped test vector, without the full matrix."""
+    scores = np.empty(len(models))
+    for trial in range(len(models)):
+        row, test, total = rows[models[trial]], mapped[tests[trial]], 0.0
+        for i in range(len(row)):
+            total += row[i] * test[i]
+        scores[trial] = total
+    return scores
+
+
+@dataclass(frozen=True)
+class Cosine:
+    """Cosine scoring (Eq. 8), averaged over an enrolment's vectors (Section VI-D)."""
+
+    def rows(self, enrolments: Floats, speakers: Labels | None = None) -> Floats:
+        return np.column_stack([unit(enrolments).mean(axis=(1, 2)), np.zeros(len(enrolments))])
+
+    def map(self, tests: Floats) -> Floats:
+        return np.column_stack([unit(tests), np.ones(len(tests))])
+
+
+@dataclass(frozen=True)
+class SVM(Cosine):
+    """SVM scoring with the cosine kernel (Eqs. 9 and 10), which is a linear machine on unit vectors.
+
+    `background` has the shape (B, D). A speaker who is in it is left out of their own machine's negatives.
+    Features are not rescaled, as MATLAB's `svmtrain` would by default, since that would break Eq. 10.
+    """
+
+    background: Floats
+    background_speakers: Labels
+    penalty: float = 1.0
+
+    def rows(self, enrolments: Floats, speakers: Labels | None = None) -> Floats:
+        check_range("the SVM's C", self.penalty, 1e-6, 1e6)
+        usable = np.broadcast_to(True, (len(enrolments), len(self.background)))
+        if speakers is not None:
+            usable = np.asarray(speakers)[:, None] != self.background_speakers
+        if not usable.any(axis=1).all():
+            raise NotEnoughDataError("an SVM needs background vectors from another speaker")
+        targets = unit(enrolments).reshape(len(enrolments), -1, enrolments.shape[-1])
+        return train_svms(targets, unit(self.background), usable, self.penalty)
+
+
+@dataclass(frozen=True)
+class PLDA:
+    """Two-covariance PLDA on length-normalised vectors. The score is a log-likelihood ratio.
+
+    After `(unit(x) - mean) @ basis`, the within-speaker covariance is I and the between-speaker one is diag(between).
+    Parts are not independent recordings, so only whole recordings enrol.
+    """
+
+    mean: Floats
+    basis: Floats
+    between: Floats
+
+    @classmethod
+    def estimate(cls, vectors: Floats, speakers: Labels, shrinkage: float | None = None) -> "PLDA":
+        """Estimate both covariances from vectors (n, D).
+
+        The between-speaker one is shrunk by `shrinkage` toward a multiple of the within-speaker one.
+        """
+        vectors = unit(vectors)
+        counts = scatter.classes(vectors, speakers).counts
+        dimension, freedom = vectors.shape[1], float(np.sum(1 - 1 / counts))
+        between = scatter.between_scatter(vectors, speakers) / len(counts)
+        measured = scatter.within_scatter(vectors, speakers) / freedom if freedom else between
+        within = scatter.shrink(measured, 1.0)
+        values, basis = scipy.linalg.eigh(between, within)
+        shrinkage = dimension / (dimension + len(counts)) if shrinkage is None else shrinkage
+        return cls(vectors.mean(axis=0), basis, (1 - shrinkage) * np.maximum(values, 0) + shrinkage * values.mean())
+
+    def rows(self, enrolments: Floats, speakers: Labels | None = None) -> Floats:
+        count = enrolments.shape[1]
+        spread = self.between / (1 + count * self.between)  # of the speaker's mean, given the enrolment
+        centre = spread * self._diagonalised(enrolments[:, :, 0]).sum(axis=1)
+        same, different = 1 + spread, 1 + self.between  # a test vector's variances under each hypothesis
+        bias = 0.5 * (np.log(different / same) - centre**2 / same).sum(axis=1)
+        return np.column_stack([centre / same, np.broadcast_to(0.5 / different - 0.5 / same, centre.shape), bias])
+
+    def map(self, tests: Floats) -> Floats:
+        diagonalised = self._diagonalised(tests)
+        return np.column_stack([diagonalised, diagonalised**2, np.ones(len(tests))])
+
+    def _diagonalised(self, vectors: Floats) -> Floats:
+        return (unit(vectors) - self.mean) @ self.basis

@@ -1,0 +1,143 @@
+"""From a manifest to a trained model."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ivlib.corpora.audio import Header, Recording
+from ivlib.corpora.manifests import recordings
+from ivlib.errors import InputError, NotEnoughDataError
+from ivlib.numerics.arrays import Floats
+from ivlib.numerics.backend import MIN_GROUP_SPEAKERS, Backend, Labelled
+from ivlib.numerics.calibration import calibrate_held_out
+from ivlib.system.em import check_sizes, train_extractor
+from ivlib.system.extraction import Extraction, upavr_cuts
+from ivlib.system.model import Model
+from ivlib.system.recipes import RECIPES, Recipe, fitted_sizes
+from ivlib.system.runner import Runner
+from ivlib.system.speech import Speech, prepare, probe_all
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    manifest: pd.DataFrame,
+    recipe: Recipe = RECIPES["default"],
+    *,
+    sex: str | None = None,
+    runner: Runner | None = None,
+    skip_bad: bool = False,
+) -> Model:
+    """Train a system on a manifest, or on one sex of it. Rows whose role is "test" are never used.
+
+    The order of the rows does not matter. Finished stages are kept in the store, so a second call resumes.
+    """
+    runner = runner or Runner()
+    upavr = recipe.n_partitions, recipe.n_resamplings, recipe.seed
+    upavr_cuts(*upavr)
+    check_sizes(recipe.components, recipe.rank, recipe.front_end.dimension)
+    manifest = _training_rows(manifest, sex)
+    speech, voices = _voices(manifest, recipe, runner, skip_bad)
+    _check_speakers(voices)
+
+    copies = voices["voice_speed"].nunique()
+    components, rank = fitted_sizes(int(speech.frames.sum()) // copies, len(voices) // copies)
+    components = recipe.components or components
+    rank = recipe.rank or min(rank, components * speech.front_end.dimension)
+    log.info(
+        "Training %d components and rank %d on %d recordings of %d speakers (%d voices), %.2f hours of speech.",
+        *(components, rank, len(voices), voices["speaker"].nunique(), voices["voice"].nunique()),
+        speech.frames.sum() / 360_000,
+    )
+    extractor = train_extractor(speech, components, rank, runner, iterations=recipe.iterations, seed=recipe.seed)
+    extraction = Extraction(extractor, speech, runner)
+    training = labelled(voices, extraction.ivectors(*upavr))
+    if (training.sexes != training.groups()).any():
+        log.info("One group for all: a group for each sex needs every label, and %d speakers.", MIN_GROUP_SPEAKERS)
+
+    def fit(vectors: Labelled) -> Backend:
+        return Backend.fit(vectors, recipe.projection_estimator())
+
+    backend = fit(training)
+    try:
+        calibration = calibrate_held_out(training, fit, recipe.scoring)
+    except NotEnoughDataError as error:
+        calibration = None
+        log.warning("The model is not calibrated, so it can score but not decide. With speakers held out, %s.", error)
+    return Model(speech.front_end, extractor, backend, recipe.scoring, calibration, recipe.calibrated, *upavr)
+
+
+def labelled(manifest: pd.DataFrame, vectors: Floats, **known: Floats) -> Labelled:
+    """Vectors with the labels of the manifest's rows."""
+    columns = {"voices": "voice", "speeds": "voice_speed", "sexes": "sex", "sessions": "session"}
+    labels = {field: manifest[column].to_numpy() for field, column in columns.items()}
+    return Labelled.of(vectors, manifest["speaker"].to_numpy(), **labels, **known)
+
+
+def _training_rows(manifest: pd.DataFrame, sex: str | None) -> pd.DataFrame:
+    rows = manifest[manifest["role"] != "test"]
+    if len(rows) < len(manifest):
+        log.info("Leaving out %d recordings whose role is test.", len(manifest) - len(rows))
+    if sex:
+        rows = rows[rows["sex"] == sex]
+    if rows.empty:
+        raise InputError(
+            f"no training recording is labelled with the sex {sex}"
+            if sex
+            else "no recording can train: each has the role test"
+        )
+    if len(nameless := rows["id"][rows["speaker"] == ""]):
+        raise InputError(
+            f"training needs every recording's speaker, and {len(nameless)} have none, such as {nameless.iloc[0]}; "
+            "use folders named speaker/file, or a manifest with a speaker column"
+        )
+    _check_speakers(rows)
+    return rows.sort_values("id", ignore_index=True)
+
+
+def _check_speakers(rows: pd.DataFrame) -> None:
+    if rows["speaker"].nunique() < 2:
+        raise NotEnoughDataError(f"training needs at least two speakers; the only one is {rows['speaker'].iloc[0]}")
+
+
+def _choose_rate(asked: int | None, headers: dict[Recording, Header]) -> int:
+    narrow = [item for item, header in headers.items() if 8000 <= header.rate < 16000]
+    if asked:
+        rate, reason = asked, "as asked"
+    elif narrow:
+        rate, reason = (
+            8000,
+            f"since {len(narrow)} training files are below 16000 Hz, such as {Path(narrow[0].path).name}",
+        )
+    else:
+        rate, reason = 16000, "since no training file is below it"
+    log.info("The model's rate is %d Hz, %s.", rate, reason)
+    return rate
+
+
+def _voices(manifest: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: bool) -> tuple[Speech, pd.DataFrame]:
+    """The speech of every usable recording at each of the recipe's speeds, and a manifest in the same order."""
+    originals = recordings(manifest)
+    headers, unreadable = probe_all(originals)
+    front_end = replace(recipe.front_end, rate=_choose_rate(recipe.rate, headers))
+    parts = recipe.n_partitions if recipe.n_resamplings else 1
+    speech = prepare(originals, front_end, runner, n_partitions=parts, skip_bad=skip_bad, probed=(headers, unreadable))
+    usable = manifest[manifest["id"].isin(speech.ids)]
+    if not usable["voice_speed"].eq(1).all():  # the list brings its own added voices
+        return speech, usable
+    speeches, tables = ([speech], [usable]) if 1 in recipe.speeds else ([], [])
+    by_id = {item.id: item for item in originals}
+    for speed in sorted(set(recipe.speeds) - {1}):
+        suffix = f" at speed {speed}"
+        copies = {by_id[name]._replace(id=name + suffix, speed=speed): headers[by_id[name]] for name in speech.ids}
+        speeches.append(
+            prepare(list(copies), front_end, runner, n_partitions=parts, skip_bad=True, probed=(copies, {}))
+        )
+        table = usable.assign(id=usable["id"] + suffix, voice=usable["voice"] + suffix, voice_speed=speed)
+        tables.append(table[table["id"].isin(speeches[-1].ids)])
+    chunks, ids = [chunk for one in speeches for chunk in one.chunks], [name for one in speeches for name in one.ids]
+    joined = Speech(front_end, chunks, ids, np.concatenate([one.frames for one in speeches]))
+    return joined, pd.concat(tables, ignore_index=True)
