@@ -1,6 +1,6 @@
 """From i-vectors to scores: centring by group, a projection, a scoring rule and a score normalisation."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ class Scoring:
             if getattr(self, name) not in choices:
                 raise InputError(f"the {name} must be one of {', '.join(choices)}; got {getattr(self, name)!r}")
         check_range("the SVM's C", self.svm_c, 1e-6, 1e6)
+
+
+COSINE = Scoring()
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,7 @@ class Backend:
     matrix: Floats
     offset: Floats
     plda: PLDA
-    groups: list[Group] = field(default_factory=list)
+    groups: list[Group]
 
     @classmethod
     def fit(cls, training: Labelled, projection: Any = None, impostors: Labelled | None = None) -> "Backend":
@@ -157,7 +160,7 @@ class Backend:
         enrolments: Floats,
         tests: Floats,
         trials: tuple[Integers, Integers],
-        scoring: Scoring = Scoring(),
+        scoring: Scoring = COSINE,
         sexes: Labels | None = None,
     ) -> Floats:
         """Scores of trials, given as positions in `enrolments` and in `tests` (n, K).

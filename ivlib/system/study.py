@@ -10,7 +10,7 @@ from ivlib.corpora.protocol import Protocol
 from ivlib.corpora.trials import locate
 from ivlib.errors import NotEnoughDataError
 from ivlib.numerics.arrays import Floats, Integers
-from ivlib.numerics.backend import Backend, Labelled, Scoring
+from ivlib.numerics.backend import COSINE, Backend, Labelled, Scoring
 from ivlib.numerics.bootstrap import Bootstrap
 from ivlib.system.em import train_extractor
 from ivlib.system.extraction import Extraction
@@ -67,7 +67,7 @@ class Study:
         return np.sort(table.index[table["voice"].isin(chosen)])
 
     def score(
-        self, backend: Backend, scoring: Scoring = Scoring(), n_partitions: int = 1, n_resamplings: int = 0
+        self, backend: Backend, scoring: Scoring = COSINE, n_partitions: int = 1, n_resamplings: int = 0
     ) -> Floats:
         """A score for each of `trials`. N and R turn on UP-AVR at enrolment."""
         vectors = self.test_side.ivectors(n_partitions, n_resamplings, self.seed)
@@ -76,8 +76,10 @@ class Study:
     def bootstrap(self, condition: str = "pooled") -> Bootstrap:
         """Draws of the test speakers, for the trials of one condition. All conditions share the draws."""
         chosen = self.trials[condition].to_numpy()
-        sides = (side[chosen] for side in self.pairs)
-        return Bootstrap(self.test["speaker"], self.test["sex"], *sides, self.trials["target"][chosen], seed=self.seed)
+        enrol, test = (side[chosen] for side in self.pairs)
+        return Bootstrap(
+            self.test["speaker"], self.test["sex"], enrol, test, self.trials["target"][chosen], seed=self.seed
+        )
 
     def extract(self, manifest: pd.DataFrame) -> Extraction:
         """The i-vectors of other recordings, such as cuts of `protocol.long`."""
