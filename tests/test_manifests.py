@@ -59,6 +59,7 @@ SAVED = {
     "sex spelt out": CLEAN.replace("sex", "Gender").replace(",m,", ",Male,").replace(",f,", ",F,"),
     "units": CLEAN.replace("start,end", "Start (s),End time"),
     "notes": CLEAN.replace("end", "end,notes").replace("2.25", '2.25,"two\nlines"'),
+    "separate accents": CLEAN.replace("é", "e\u0301"),
     "backslashes": CLEAN.replace("/", "\\"),
     "end of -1": CLEAN.replace("0,\n", ",-1"),
 }
@@ -96,6 +97,11 @@ def test_a_manifest_as_people_save_it(tmp_path, form):
 def test_a_bad_manifest_names_the_place_and_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=f"list.csv.*{message}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("time", ["1,200.5", "1.200,5", "1\xa0200,5"])
+def test_thousands_that_are_not_in_doubt(tmp_path, time):
+    assert read(tmp_path, f"path;end\na;{time}\n")["end"].tolist() == [1200.5]
 
 
 def test_missing_files_and_other_encodings(tmp_path):

@@ -100,6 +100,7 @@ def test_forms_of_trial_list(tmp_path, text, rows):
     [
         ("\n \n", "empty"),
         ("1 0 1\n0 1 0\n", "ambiguous"),
+        ("a,b,A,target,Y\n", "line 1: .*14 of NIST's"),
         ("a b 0.5\n", "line 1: expected `enrol test target"),
         ("\n1 a target\n\n0 a targt\n", "line 4: expected target or nontarget; got 'targt'"),
         ("1 a b\n2 a c\n", "line 2: expected the label 1 or 0"),

@@ -55,7 +55,8 @@ def checked(frame: pd.DataFrame, source: Path) -> pd.DataFrame:
     refuse(frame["id"].duplicated(), "the id {id!r} is repeated")
 
     labelled = frame[(frame["speaker"] != "") & (frame["sex"] != "")]
-    sex = frame["speaker"].map(labelled.groupby("speaker")["sex"].first()).astype(str).fillna(frame["sex"])
+    sex = frame["speaker"].map(labelled.groupby("speaker")["sex"].first())
+    sex = frame["sex"].mask(sex.notna(), sex.astype(str))
     refuse((frame["sex"] != "") & (frame["sex"] != sex), "speaker {speaker!r} is listed as both male and female")
     return frame.assign(sex=sex).reset_index(drop=True)
 

@@ -23,6 +23,7 @@ HEADINGS = {name: name for name in COLUMNS} | {  # where a file has two headings
     **dict.fromkeys(("end_time", "stop"), "end"),
     "gender": "sex",
 }
+GROUPED = re.compile(r"^\d{1,3}([.,\s])\d{3}(?!\1)[.,]\d+$")  # 1,200.5 or 1.200,5 or 1 200,5
 FORMULA = r"'*[=+\-@]"  # a spreadsheet would run such a cell, so it is written behind one more apostrophe
 
 
@@ -35,6 +36,10 @@ def read_manifest(path: Path) -> pd.DataFrame:
     if frame.empty:
         raise InputError(f"{path}: lists no recordings")
     numeric = [name for name in NUMBERS if name in frame]
+    for name in numeric:
+        frame[name] = frame[name].str.replace(GROUPED, lambda match: match[0].replace(match[1], ""), regex=True)
+    for name in {"speaker", "session", "voice"} & set(frame):
+        frame[name] = frame[name].str.normalize("NFC")  # an accent can be typed in two ways
     _refuse_thousands(path, frame[numeric], delimiter)
     for name in numeric:
         numbers = frame[name].map(to_number)

@@ -32,6 +32,8 @@ def read_trials(path: str | Path) -> pd.DataFrame:
     head = read_head(path)
     if len(head.fields) == len(KEY_FIELDS):
         trials = read_key(path)
+    elif len(head.fields) > 3 and head.separator == ",":
+        raise InputError(f"{path}, line {head.line}: expected 3 fields, or the {len(KEY_FIELDS)} of NIST's trial key")
     elif len(head.fields) == 2:
         pairs = read_fields(path, head, list(SIDES), header=_is_header(head))
         return pairs.reset_index(drop=True)
