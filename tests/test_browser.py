@@ -25,6 +25,9 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the test of the sliders ne
 def lab(tmp_path):
     """The address of a copy of the notebook, in a JupyterLab on loopback that shares no settings with the user's."""
     shutil.copy(NOTEBOOK, tmp_path)
+    settings = tmp_path / "CONFIG/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false", "checkForUpdates": false}')
     token = secrets.token_hex()
     folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     options = [
@@ -33,9 +36,7 @@ def lab(tmp_path):
         "--ip=127.0.0.1",
         "--port=0",
         "--LabApp.expose_app_in_browser=True",
-        "--LabApp.news_url=None",
         "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     environment = os.environ | folders | {"JUPYTER_TOKEN": token}
     server = subprocess.Popen([sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=environment)

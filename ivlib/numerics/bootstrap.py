@@ -79,7 +79,7 @@ class Bootstrap:
         prices = np.array([OLD_DCF.weights()[1], NEW_DCF.weights()[1]])
         usable = (self._totals > 0).all(axis=0)
         counts, totals = self.counts.compress(usable, axis=1), self._totals.compress(usable, axis=1)
-        found = np.full((3, len(usable)), np.nan)
+        found = np.full((3, self.counts.shape[1]), np.nan)
         order = np.argsort(-scores)
         found[:, usable] = _sweep(scores, order, self.target, self._left, self._right, counts, totals, prices)
         return Rates(*found)

@@ -18,7 +18,7 @@ POLICY = "default-src 'none'; img-src 'self' data:; media-src data:; style-src '
 STYLE = """
 body { font: 16px/1.55 system-ui, sans-serif; color: #222; max-width: 56rem; margin: 2rem auto; padding: 0 1rem }
 a { color: #0173b2 } .anchor-link, .prompt { display: none } img { max-width: 100%; height: auto }
-pre { font-size: 13px; line-height: 1.4; margin: 0; padding: .6rem; overflow-x: auto }
+pre { font-size: 12px; line-height: 1.4; margin: 0; padding: .6rem; overflow-x: auto }
 .input_area, .output_area { margin: .7rem 0; overflow-x: auto } .output_area pre { white-space: pre-wrap }
 .output_error { border-left: 4px solid #d55e00 } math[display=block] { margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 14px } thead { border-bottom: 1px solid #222 }

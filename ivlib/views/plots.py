@@ -11,6 +11,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -25,7 +26,7 @@ DASHES = ["-", "--", "-.", ":"]
 STYLE = {
     **sns.axes_style("ticks"),
     **sns.plotting_context("paper"),
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "axes.grid": True,
     "axes.spines.right": False,
     "axes.spines.top": False,
@@ -95,15 +96,15 @@ def lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None = None, 
 
 def det(ax: Axes, systems: Mapping[str, ArrayLike], target: ArrayLike) -> pd.DataFrame:
     """Draw the DET curve of each system's scores, and return the points drawn: system, p_fa and p_miss, in per cent."""
-    grid = np.linspace(*ndtri(DET_TICKS[[0, -1]] / 100), 200)
+    ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
+    grid = np.linspace(ticks[0], ticks[-1], 200)
     curves = []
     for place, (name, scores) in enumerate(systems.items()):
         p_fa, p_miss = det_curve(scores, target)
         misses = np.interp(ndtr(grid), p_fa[::-1], p_miss[::-1])
         ax.plot(grid, ndtri(misses.clip(1e-9, 1 - 1e-9)), linestyle=DASHES[place % len(DASHES)], label=plain(name))
         curves.append(pd.DataFrame({"system": name, "p_fa": 100 * ndtr(grid), "p_miss": 100 * misses}))
-    ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
-    ax.plot(ticks, ticks, color="0.75", linewidth=0.6, zorder=1)  # each curve meets this line at its EER
+    ax.plot(ticks[:-2], ticks[:-2], color="0.75", linewidth=0.6, zorder=1)  # each curve meets this line at its EER
     ax.set_xticks(ticks, labels)
     ax.set_yticks(ticks, labels)
     ax.set(xlim=ticks[[0, -1]], ylim=ticks[[1, -1]], xlabel="False alarms (%)", ylabel="Misses (%)")

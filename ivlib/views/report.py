@@ -62,7 +62,7 @@ class Report:
     def show(self, table: pd.DataFrame, caption: str, trials: pd.DataFrame | None = None) -> None:
         """Show a table under its caption, without saving it. An index is shown if it has a name."""
         caption = self._caption(caption, trials)
-        body = table.to_html(index=any(table.index.names), na_rep="", float_format="{:.3g}".format, border=0)
+        body = table.to_html(index=any(table.index.names), na_rep="", float_format=_rounded, border=0)
         _show_html(f"<p>{html.escape(caption)}</p>{body}", caption)
 
     def note(self, text: str) -> None:
@@ -104,6 +104,10 @@ def show_picture(image: bytes, figure: Figure, caption: str, place: str | None =
     bundle = {"image/png": base64.b64encode(image).decode(), "text/plain": caption}
     size = {"image/png": {"width": round(SCREEN_DPI * figure.get_figwidth())}}
     display(bundle, metadata=size, raw=True, display_id=place, update=update)
+
+
+def _rounded(number: float) -> str:
+    return f"{number:,.{3 if abs(number) < 1 else 2 if abs(number) < 100 else 0}f}"
 
 
 def _show_html(markup: str, text: str) -> None:

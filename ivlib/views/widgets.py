@@ -8,17 +8,16 @@ from contextlib import redirect_stderr
 
 import ipywidgets
 from IPython.display import display
+from ipywidgets import SelectionSlider
 from matplotlib.figure import Figure
 
 from ivlib.views import plots
 from ivlib.views.report import show_picture
 
-Slider = ipywidgets.SelectionSlider
 
-
-def slider(description: str, options: Iterable[float], value: float) -> Slider:
+def slider(description: str, options: Iterable[float], value: float) -> SelectionSlider:
     """A slider that starts at `value`, which joins the options, and reports only when it is let go."""
-    return Slider(
+    return SelectionSlider(
         description=description,
         options=sorted({*options, value}),
         value=value,
@@ -28,27 +27,27 @@ def slider(description: str, options: Iterable[float], value: float) -> Slider:
     )
 
 
-def partitions(value: int, options: Iterable[int] = (1, 2, 3, 4, 6, 8, 12, 16)) -> Slider:
+def partitions(value: int, options: Iterable[int] = (1, 2, 3, 4, 6, 8, 12, 16)) -> SelectionSlider:
     """N, the number of parts into which a recording is cut."""
     return slider("Partitions N", options, value)
 
 
-def resamplings(value: int, options: Iterable[int] = range(9)) -> Slider:
+def resamplings(value: int, options: Iterable[int] = range(9)) -> SelectionSlider:
     """R, the number of times that its frames are shuffled and cut. 0 turns UP-AVR off."""
     return slider("Resamplings R", options, value)
 
 
-def sessions(value: int, options: Iterable[int] = range(2, 9)) -> Slider:
+def sessions(value: int, options: Iterable[int] = range(2, 9)) -> SelectionSlider:
     """M, the number of training sessions of each speaker."""
     return slider("Sessions M", options, value)
 
 
-def penalty(value: float, options: Iterable[float] = (0.001, 0.01, 0.1, 1, 10, 100)) -> Slider:
+def penalty(value: float, options: Iterable[float] = (0.001, 0.01, 0.1, 1, 10, 100)) -> SelectionSlider:
     """C, the SVM's penalty."""
     return slider("SVM penalty C", options, value)
 
 
-def explore(draw: Callable[..., Figure], label: str, /, **sliders: Slider) -> None:
+def explore(draw: Callable[..., Figure], label: str, /, **sliders: SelectionSlider) -> None:
     """Show the sliders over the figure `draw(**their values)`, captioned with them and the corpus's `label`.
 
     The first figure is drawn at once, as ordinary output: a fault in `draw` fails a headless run, and a reader with no
