@@ -7,6 +7,7 @@ import pandas as pd
 
 from ivlib.corpora.manifests import recordings
 from ivlib.corpora.trials import locate
+from ivlib.errors import InputError
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.backend import Scoring
 from ivlib.system.extraction import Extraction, upavr_cuts
@@ -53,9 +54,9 @@ def score(
 
     usable = manifest["id"].isin(ids).to_numpy()
     rows, scorable = np.cumsum(usable, dtype=np.int32) - 1, usable[enrol] & usable[test]
+    if not scorable.any():
+        raise InputError(f"{source}: every trial names a bad recording")
     pairs, sexes = (rows[enrol[scorable]], rows[test[scorable]]), manifest["sex"].to_numpy(str)[usable]
     scores = np.full(len(trials), np.nan)
     scores[scorable] = model.backend.score(vectors, vectors[:, 0], pairs, scoring, sexes)
-    if model.calibrated and model.calibration and scoring == model.scoring:
-        return model.calibration(scores)
-    return scores
+    return model.calibration(scores) if model.calibration and model.gives_ratios(scoring) else scores

@@ -40,6 +40,10 @@ class Model:
     n_resamplings: int
     seed: int
 
+    def gives_ratios(self, scoring: Scoring) -> bool:
+        """Whether a trial list that is scored in this way gets log-likelihood ratios."""
+        return self.calibrated and self.calibration is not None and scoring == self.scoring
+
     def save(self, path: Path | str) -> None:
         """Write the model as one NumPy archive, with its settings as JSON and no pickles."""
         backend = self.backend
@@ -66,7 +70,7 @@ class Model:
                     f"group{i}/{cohort}/{name}": value for name, value in getattr(group, cohort)._asdict().items()
                 }
         with atomic(Path(path)) as scratch, scratch.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: Path | str) -> "Model":

@@ -1,7 +1,8 @@
 """Where chunk functions run: on this machine's threads, or on a Dask cluster that shares the store."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -15,7 +16,7 @@ from ivlib.errors import InputError, check_range
 Result = TypeVar("Result")
 
 
-class ClusterError(RuntimeError):
+class ClusterError(InputError):
     """A cluster could not be reached, or could not finish a chunk."""
 
 
@@ -52,8 +53,12 @@ class Runner:
     @contextmanager
     def _executor(self) -> Iterator[Executor]:
         if not self.scheduler:
-            with _libraries().limit(limits=1), ThreadPoolExecutor(self.workers) as threads:
-                yield threads
+            threads = ThreadPoolExecutor(self.workers)
+            with _libraries().limit(limits=1):
+                try:
+                    yield threads
+                finally:
+                    threads.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)
             return
         executor = self._client.get_executor(pure=False)
         from distributed import KilledWorker
@@ -62,6 +67,8 @@ class Runner:
             yield executor
         except KilledWorker as error:
             raise ClusterError("a chunk killed every worker that tried it; the workers may lack memory") from error
+        except CancelledError as error:
+            raise ClusterError(f"the cluster at {self.scheduler} stopped before the work was done") from error
 
     @cached_property
     def _client(self) -> Any:

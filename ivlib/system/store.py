@@ -1,7 +1,9 @@
 """The store: every costly result, as a folder of arrays named by a hash of all that went into it."""
 
 import hashlib
+import re
 import shutil
+import uuid
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
@@ -69,4 +71,15 @@ def read(path: Path, name: str) -> NDArray[Any]:
 
 def discard(path: Path) -> None:
     """Remove an entry. It goes out of sight first, so that a kill cannot leave half of it."""
-    shutil.rmtree(path.rename(path.with_name(".partial-discarded")).parent)
+    if path.exists():
+        path.rename(path.with_name(f".partial-{uuid.uuid4().hex}"))
+    shutil.rmtree(path.parent)
+
+
+def folders() -> list[Path]:
+    """The folder of each entry, finished or not. Whatever else lies among them is not the store's."""
+    return [
+        folder
+        for folder in (cache_dir() / "store").glob("*/" + "[0-9a-f]" * 32)
+        if folder.is_dir() and all(re.fullmatch(r"arrays|lock|\.partial-\w+", part.name) for part in folder.iterdir())
+    ]
