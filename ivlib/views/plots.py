@@ -94,6 +94,22 @@ def lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None = None, 
         ax.legend()
 
 
+def spreads(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str) -> None:
+    """`lines`, with bars that reach `<y>_sd` above and below each point."""
+    lines(ax, table, x, y, by)
+    for colour, (_, rows) in zip(COLOURS, table.groupby(by, sort=False, observed=True), strict=False):
+        ax.errorbar(rows[x], rows[y], rows[f"{y}_sd"], fmt="none", ecolor=colour, elinewidth=0.7, capsize=2.5)
+
+
+def legend_above(figure: Figure) -> None:
+    """Replace the panels' legends with the first panel's, in a row above them all, where it covers nothing."""
+    handles, labels = figure.axes[0].get_legend_handles_labels()
+    for ax in figure.axes:
+        if legend := ax.get_legend():
+            legend.remove()
+    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 4))
+
+
 def det(ax: Axes, systems: Mapping[str, ArrayLike], target: ArrayLike) -> pd.DataFrame:
     """Draw the DET curve of each system's scores, and return the points drawn: system, p_fa and p_miss, in per cent."""
     ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
