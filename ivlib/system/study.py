@@ -1,17 +1,19 @@
 """What the notebooks share: a protocol, the extractor trained on it, and its i-vectors, all through the store."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ivlib.corpora.manifests import recordings
-from ivlib.corpora.protocol import Protocol
+from ivlib.corpora.protocol import Protocol, trial_table
 from ivlib.corpora.trials import locate
-from ivlib.errors import NotEnoughDataError
-from ivlib.numerics.arrays import Floats, Integers
+from ivlib.errors import NotEnoughDataError, check_range
+from ivlib.numerics.arrays import Floats, Integers, Mask
 from ivlib.numerics.backend import COSINE, Backend, Labelled, Scoring
-from ivlib.numerics.bootstrap import Bootstrap
+from ivlib.numerics.bootstrap import Bootstrap, Rates
+from ivlib.numerics.projections import SingularScatterError
 from ivlib.system.em import train_extractor
 from ivlib.system.extraction import Extraction
 from ivlib.system.recipes import RECIPES
@@ -19,13 +21,18 @@ from ivlib.system.runner import Runner
 from ivlib.system.speech import Speech, prepare
 from ivlib.system.training import labelled
 
+MOST_SESSIONS = 8  # the last column of Table II
+SINGULAR_SHARE = 191 / 400  # the paper's training speakers for each dimension of its i-vectors
+ZT_NORM = Scoring(norm="zt")  # as in Tables II and III
+
 
 class Study:
     """The paper's front end and extractor, trained on a protocol at its sizes, or fetched from the store.
 
     `train` and `test` are the manifests of the two roles, and `train_side` and `test_side` their i-vectors.
     `pairs` gives the two sides of `trials` as rows of `test`. With `skip_bad`, bad recordings are reported, and left
-    out with their trials.
+    out with their trials. A test recording whose speaker is unknown, as many of NIST's are, is a speaker of its own.
+    `conditions` are those of the protocol that have both kinds of trial.
     """
 
     def __init__(self, protocol: Protocol, seed: int = 0, runner: Runner | None = None, skip_bad: bool = False) -> None:
@@ -34,10 +41,17 @@ class Study:
         manifest, trials = protocol.manifest, protocol.trials
         train, test = (self._prepare(manifest[manifest["role"] == role]) for role in ("train", "test"))
         self.train, self.test = (manifest[manifest["id"].isin(one.ids)].reset_index(drop=True) for one in (train, test))
+        self.test["speaker"] = self.test["speaker"].mask(self.test["speaker"] == "", "unknown: " + self.test["id"])
         self.trials = trials[trials["enrol"].isin(test.ids) & trials["test"].isin(test.ids)].reset_index(drop=True)
         self.pairs = locate(self.trials, test.ids, protocol.name)
         self.extractor = train_extractor(train, protocol.components, protocol.rank, self.runner, seed=seed)
         self.train_side, self.test_side = (Extraction(self.extractor, one, self.runner) for one in (train, test))
+        self.conditions = [
+            name for name in protocol.conditions if self.trials["target"][self.trials[name]].nunique() > 1
+        ]
+        self.voices: int = self.train["voice"].nunique()
+        self._bootstraps: dict[str, Bootstrap] = {}
+        self._orders: dict[int, pd.DataFrame] = {}
 
     def training(self, n_partitions: int = 1, n_resamplings: int = 0) -> Labelled:
         """The labelled i-vectors of `train`, with UP-AVR's R N parts of each recording."""
@@ -51,20 +65,23 @@ class Study:
         A voice's recordings come from different occasions first, and a speaker's voices come together and share
         their choice. For one draw's `number`, a larger M or more voices only add rows.
         """
-        table, rng = self.train, np.random.default_rng([self.seed, number])
-        if voices is not None and voices > table["voice"].nunique():
-            raise NotEnoughDataError(f"{voices} training voices are needed, and there are {table['voice'].nunique()}")
+        if voices is not None and voices > self.voices:
+            raise NotEnoughDataError(f"{voices} training voices are needed, and there are {self.voices}")
+        if number not in self._orders:
+            self._orders[number] = _drawing_order(self.train, np.random.default_rng([self.seed, number]))
+        order = self._orders[number]
+        return np.flatnonzero((order["recording"] < (sessions or np.inf)) & (order["voice"] < (voices or np.inf)))
 
-        def shuffled(column: str) -> Integers:
-            codes, names = pd.factorize(table[column], sort=True)
-            return rng.permutation(len(names))[codes]
+    def session_counts(self) -> list[int]:
+        """The values of M to sweep: from 2 to what half of the voices with several recordings have, at most 8."""
+        counts = self.train["voice"].value_counts()
+        if counts.max() < 2:
+            raise NotEnoughDataError("LDA needs training speakers with two recordings or more, and each has one")
+        return list(range(2, min(int(counts[counts > 1].median()), MOST_SESSIONS) + 1))
 
-        table = table.assign(luck=shuffled("source"), place=shuffled("speaker")).sort_values(["luck", "id"])
-        turn = table.groupby(["voice", "session"]).cumcount().where(table["session"] != "", 0)
-        table = table.assign(turn=turn).sort_values("turn", kind="stable")
-        table = table.groupby("voice").head(sessions or len(table))
-        chosen = table.sort_values(["place", "voice"])["voice"].unique()[:voices]
-        return np.sort(table.index[table["voice"].isin(chosen)])
+    def singular_voices(self) -> int:
+        """As many voices for each dimension as the paper has, or all if there are fewer: S_w is singular to M = 3."""
+        return min(max(2, round(SINGULAR_SHARE * self.extractor.rank)), self.voices)
 
     def score(
         self, backend: Backend, scoring: Scoring = COSINE, n_partitions: int = 1, n_resamplings: int = 0
@@ -73,13 +90,42 @@ class Study:
         vectors = self.test_side.ivectors(n_partitions, n_resamplings, self.seed)
         return backend.score(vectors, vectors[:, 0], self.pairs, scoring, self.test["sex"].to_numpy(str))
 
+    def drawn_scores(
+        self,
+        training: Labelled,
+        projection: Any,
+        sessions: int | None = None,
+        voices: int | None = None,
+        n_draws: int = 1,
+        scoring: Scoring = ZT_NORM,
+    ) -> Floats:
+        """Scores, shape (n_draws, trials), with the means and the projection fitted to each `draw` of `training`.
+
+        The cohorts always come from all of `training`. If S_w is singular in any draw, the result has no rows.
+        """
+        check_range("the number of draws", n_draws, 1, 1000)
+        subsets = (training[self.draw(sessions, voices, number)] for number in range(n_draws))
+        try:
+            return np.array([self.score(Backend.fit(one, projection, training.whole()), scoring) for one in subsets])
+        except SingularScatterError:
+            return np.empty((0, len(self.trials)))
+
+    def rates(self, scores: Floats, condition: str = "pooled") -> Rates:
+        """A condition's rates for scores (trials,), or their mean over the rows of `drawn_scores`: NaN if none."""
+        bootstrap = self.bootstrap(condition)
+        found = [bootstrap.rates(row) for row in np.atleast_2d(scores)[:, self.trials[condition].to_numpy()]]
+        return Rates(*(np.mean(found, axis=0) if found else np.full((3, bootstrap.counts.shape[1]), np.nan)))
+
     def bootstrap(self, condition: str = "pooled") -> Bootstrap:
         """Draws of the test speakers, for the trials of one condition. All conditions share the draws."""
-        chosen = self.trials[condition].to_numpy()
-        enrol, test = (side[chosen] for side in self.pairs)
-        return Bootstrap(
-            self.test["speaker"], self.test["sex"], enrol, test, self.trials["target"][chosen], seed=self.seed
-        )
+        if condition not in self._bootstraps:
+            labels = self.test["speaker"], self.test["sex"]
+            self._bootstraps[condition] = Bootstrap(*labels, *self._sides(condition), seed=self.seed)
+        return self._bootstraps[condition]
+
+    def source_trials(self, condition: str = "pooled") -> pd.DataFrame:
+        """A condition's trials between stretches of speech, whatever their channels: for counting distinct pairs."""
+        return trial_table(self.test["source"], *self._sides(condition))
 
     def extract(self, manifest: pd.DataFrame) -> Extraction:
         """The i-vectors of other recordings, such as cuts of `protocol.long`."""
@@ -87,3 +133,21 @@ class Study:
 
     def _prepare(self, manifest: pd.DataFrame) -> Speech:
         return prepare(recordings(manifest), self.front_end, self.runner, skip_bad=self.skip_bad)
+
+    def _sides(self, condition: str) -> tuple[Integers, Integers, Mask]:
+        chosen = self.trials[condition].to_numpy()
+        return self.pairs[0][chosen], self.pairs[1][chosen], self.trials["target"].to_numpy()[chosen]
+
+
+def _drawing_order(train: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """For each row, the turn of its `recording` among those of its voice, and the turn of its `voice`, from 0."""
+
+    def shuffled(column: str) -> Integers:
+        codes, names = pd.factorize(train[column], sort=True)
+        return rng.permutation(len(names))[codes]
+
+    table = train.assign(luck=shuffled("source"), place=shuffled("speaker")).sort_values(["luck", "id"])
+    repeat = table.groupby(["voice", "session"]).cumcount().where(table["session"] != "", 0)
+    table = table.assign(repeat=repeat).sort_values("repeat", kind="stable")
+    turns = {"recording": table.groupby("voice").cumcount(), "voice": table.groupby(["place", "voice"]).ngroup()}
+    return pd.DataFrame(turns).sort_index()

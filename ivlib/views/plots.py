@@ -110,6 +110,17 @@ def legend_above(figure: Figure) -> None:
     figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 4))
 
 
+def shared_legend(figure: Figure, columns: int) -> None:
+    """Replace the panels' legends with one above them all, where it covers nothing."""
+    entries = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+        if legend := ax.get_legend():
+            legend.remove()
+    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
+
+
 def det(ax: Axes, systems: Mapping[str, ArrayLike], target: ArrayLike) -> pd.DataFrame:
     """Draw the DET curve of each system's scores, and return the points drawn: system, p_fa and p_miss, in per cent."""
     ticks, labels = ndtri(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS]
