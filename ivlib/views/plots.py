@@ -3,7 +3,7 @@
 import io
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
@@ -49,7 +49,7 @@ def new_figure(
     width: float = 7.2,
     height: float = 3.2,
     sharex: bool = False,
-    sharey: bool = False,
+    sharey: bool | Literal["row"] = False,
 ) -> tuple[Figure, Any]:
     """Make STYLE matplotlib's default, and return a figure and its axes, as `subplots` does. Sizes are in inches."""
     mpl.rcParams.update(STYLE)
@@ -68,12 +68,17 @@ def footer(figure: Figure, text: str) -> None:
     figure.supxlabel(plain(wrapped), x=0.01, ha="left", fontsize=7, color="0.3")
 
 
-def trial_counts(trials: pd.DataFrame) -> str:
-    """A caption's sentence on a table of `enrol`, `test` and `target`. A pair tried in both orders counts once."""
+def distinct_pairs(trials: pd.DataFrame) -> tuple[int, int]:
+    """Target and non-target pairs in a table of `enrol`, `test` and `target`. One tried in both orders counts once."""
     sides, ids = pd.factorize(pd.concat([trials["enrol"], trials["test"]]))
     first, second = np.sort(sides.reshape(2, -1), axis=0)
     pairs, target = first * len(ids) + second, trials["target"].to_numpy()
-    return f"{len(pd.unique(pairs[target])):,} target and {len(pd.unique(pairs[~target])):,} non-target distinct pairs."
+    return len(pd.unique(pairs[target])), len(pd.unique(pairs[~target]))
+
+
+def trial_counts(trials: pd.DataFrame) -> str:
+    """A caption's sentence on the distinct pairs among some trials."""
+    return "{:,} target and {:,} non-target distinct pairs.".format(*distinct_pairs(trials))
 
 
 def lines(ax: Axes, table: pd.DataFrame, x: str, y: str, by: str | None = None, order: Sequence[object] = ()) -> None:

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from ivlib.numerics.metrics import NEW_DCF
+from ivlib.views.plots import distinct_pairs
 
 AXIS_LABELS = {"eer": "EER (%)", "min_dcf_old": "Old minDCF", "min_dcf_new": "New minDCF"}
 LEAST_FALSE_ALARMS = 30  # for a rate to be known to within about a third
@@ -27,5 +28,5 @@ def wide(table: pd.DataFrame, measure: str, rows: list[str], columns: str) -> pd
 def new_dcf_caveat(trials: pd.DataFrame) -> str:
     """A caption's warning, if the trials have too few distinct non-targets for the new minDCF; else nothing."""
     needed = round(LEAST_FALSE_ALARMS / NEW_DCF.p_target)
-    enough = len(trials[~trials["target"]].drop_duplicates()) >= needed
+    enough = distinct_pairs(trials)[1] >= needed
     return "" if enough else f" With under {needed:,} non-target pairs, the new minDCF means little."
