@@ -3,10 +3,12 @@
 import hashlib
 import re
 import shutil
+import threading
 import uuid
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,8 @@ SOURCES = {
     "numerics": "arrays spectra vad features alignment ubm packed total_variability partitioning",
     "system": "speech extraction em",
 }
+
+_parsing = threading.Lock()  # NumPy reads a header with `ast`, which some Python releases cannot run in two threads
 
 
 @cache
@@ -60,13 +64,20 @@ def ensure(path: Path, compute: Callable[[], Arrays]) -> Path:
                 with atomic(path) as scratch:
                     scratch.mkdir()
                     for name, array in arrays.items():
-                        np.save(scratch / name, array, allow_pickle=False)
+                        _write(scratch / f"{name}.npy", array)
     return path
+
+
+def _write(path: Path, array: NDArray[Any]) -> None:
+    """Given a real file, NumPy can cut an array short on a full disk and raise nothing. So it gets only `write`."""
+    with path.open("wb") as file:
+        np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
 
 
 def read(path: Path, name: str) -> NDArray[Any]:
     """One array of an entry, mapped from disk, so that only the pages in use take memory."""
-    return np.asarray(np.load(path / f"{name}.npy", mmap_mode="c"))
+    with _parsing:
+        return np.asarray(np.load(path / f"{name}.npy", mmap_mode="c"))
 
 
 def discard(path: Path) -> None:

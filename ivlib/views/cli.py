@@ -1,5 +1,6 @@
 """The command line. Each command imports only what it needs, when it runs, so that it starts quickly."""
 
+import gc
 import json
 import os
 import shlex
@@ -54,12 +55,14 @@ app = typer.Typer(
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # chunks fill the cores, and more threads would only spin
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     try:
         app(prog_name="ivlib")
     except SystemExit as end:
         if end.code == INTERRUPTED:
             print("\nInterrupted. The same command goes on from the last finished stage.", file=sys.stderr, flush=True)
             os._exit(INTERRUPTED)  # an ordinary exit would wait for the chunks in hand
+        gc.freeze()  # spares the collections at exit
         raise
 
 

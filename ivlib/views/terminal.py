@@ -49,8 +49,7 @@ def _describe(error: Exception) -> str:
         return f"out of memory; try fewer --jobs or a smaller model. {resume}"
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        cause = error.strerror or f"a file could not be written, perhaps for lack of space ({error})"
-        return f"{place}{cause}\n{resume} The cache is in {cache_dir()}; IVLIB_CACHE moves it."
+        return f"{place}{error.strerror or error}\n{resume} The cache is in {cache_dir()}; IVLIB_CACHE moves it."
     return str(error)
 
 
