@@ -1,0 +1,75 @@
+"""Pictures of UP-AVR: how it deals out a recording's frames, and where the parts' i-vectors fall."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ivlib.numerics.arrays import Floats, Integers, Labels
+from ivlib.numerics.scoring import unit
+from ivlib.system.similarity import cosines, part_scores
+from ivlib.views import plots
+
+SPEAKERS_DRAWN = 5
+MAX_NUMBERED_FRAMES = 40
+
+
+def procedure(membership: Integers) -> Figure:
+    """Fig. 3, from the part that each frame joins in each resampling: shape (R, frames)."""
+    repeats, frames = membership.shape
+    figure, ax = plots.new_figure(height=1.3 + 0.5 * repeats)
+    for row, labels in enumerate([np.zeros(frames, int), *membership]):
+        count, left = labels.max() + 1, 0.0
+        for part in range(count):
+            members = np.flatnonzero(labels == part)
+            width = 1 if count == 1 else 0.9  # the rest is the gaps between parts
+            edges = left + width * np.arange(len(members) + 1)
+            ax.pcolormesh(edges, [row - 0.28, row + 0.28], [members], vmin=0, vmax=frames - 1, ec="white", lw=0.3)
+            for edge, frame in zip(edges[:-1], members, strict=True) if frames <= MAX_NUMBERED_FRAMES else ():
+                colour = "white" if frame < frames / 2 else "black"
+                ax.text(edge + width / 2, row, frame + 1, ha="center", va="center", fontsize=7, color=colour)
+            left = edges[-1] + 0.1 * frames / max(count - 1, 1)
+        ax.text(1.01 * frames, row, f"→ {count} i-vector{'s' * int(count > 1)}", va="center", fontsize=8)
+    ax.set_yticks(range(repeats + 1), ["Whole recording", *(f"Resampling {r + 1}" for r in range(repeats))])
+    ax.set(xticks=[], xlim=(0, 1.16 * frames), ylim=(repeats + 0.5, -0.5))
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    ax.grid(False)
+    return figure
+
+
+def overview(vectors: Floats, speakers: Labels) -> Figure:
+    """Three views of projected i-vectors (recordings, R N + 1, D), the whole recording first."""
+    figure, (cloud, matrix, histogram) = plots.new_figure(1, 3, width=8.4, height=3.1)
+    _clouds(cloud, unit(vectors[np.sort(np.unique(speakers, return_index=True)[1])[:SPEAKERS_DRAWN]]))
+
+    mean = cosines(vectors).mean(axis=0)
+    image = matrix.imshow(np.where(np.eye(len(mean)), np.nan, mean), interpolation="nearest")
+    matrix.figure.colorbar(image, cax=matrix.inset_axes((1.03, 0, 0.05, 1)))
+    matrix.set(title="Mean cosine of each pair", xlabel="I-vector (0 is the whole)", ylabel="I-vector")
+    matrix.locator_params(integer=True, nbins=5, min_n_ticks=1)
+    matrix.grid(False)
+
+    wholes, bins = unit(vectors[:, 0]), np.linspace(-1, 1, 101)
+    sets = part_scores(vectors) | {"other speakers": (wholes @ wholes.T)[speakers[:, None] != speakers]}
+    colours = {"whole and part": "C0", "part and part": "C1", "other speakers": "0.55"}
+    for name, scores in sets.items():
+        counts = np.histogram(scores.clip(-1, 1), bins)[0]
+        histogram.stairs(counts / max(counts.max(), 1), bins, fill=True, alpha=0.65, color=colours[name], label=name)
+    histogram.set(title="Cosine scores", xlabel="Cosine", ylabel="Count, relative to the peak")
+    histogram.set(xlim=(-0.6, 1), ylim=(0, 1.4), yticks=[0, 0.5, 1])
+    histogram.legend(loc="upper left")
+    return figure
+
+
+def _clouds(ax: Axes, directions: Floats) -> None:
+    """Unit vectors (recordings, parts, D) on the two principal axes of the whole recordings, whatever N and R."""
+    centred = directions - directions[:, 0].mean(axis=0)
+    centred = np.pad(centred, ((0, 0), (0, 0), (0, 1)))  # so that there are two axes, even if LDA keeps one
+    points = centred @ np.linalg.svd(centred[:, 0])[2][:2].T
+    for place, own in enumerate(points):
+        style = {"color": plots.COLOURS[place], "marker": plots.MARKERS[place], "linestyle": ""}
+        ax.plot(*own[1:].T, markersize=3, markeredgewidth=0, alpha=0.7, **style)  # type: ignore[arg-type]
+        ax.plot(*own[0], markersize=7, markeredgecolor="black", **style)  # type: ignore[arg-type]
+    ax.set(title="Whole (outlined) and parts", xlabel="Principal axis 1", ylabel="Principal axis 2")
+    reach = np.abs(points[:, 0]).max() + 0.25
+    ax.set(xlim=(-reach, reach), ylim=(-reach, reach))

@@ -1,0 +1,115 @@
+"""The length study and the similarity of parts, on a small corpus of synthetic voices."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+from ivlib.corpora.catalogue import open_protocol
+from ivlib.corpora.voices import synthesise
+from ivlib.errors import InputError, NotEnoughDataError
+from ivlib.numerics.backend import Backend
+from ivlib.system.lengths import cut, fitted_lengths, score_lengths
+from ivlib.system.similarity import PartSample, moments, part_scores
+from ivlib.system.study import Study
+from ivlib.views import parts
+
+RATE = 8000
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("voices")
+    for speaker in range(9):
+        for session in range(3):
+            path = folder / f"s{speaker}" / f"day{session}" / "a.wav"
+            path.parent.mkdir(parents=True)
+            soundfile.write(path, synthesise(speaker, session, 4, RATE), RATE, "FLOAT")
+    return Study(open_protocol(str(folder)))
+
+
+@pytest.fixture(scope="module")
+def backend(study):
+    return Backend.fit(study.training())
+
+
+def rewritten(manifest, folder, change):
+    """The same manifest, on copies of its files whose samples are changed."""
+    paths = [str(folder / f"{row}.wav") for row in range(len(manifest))]
+    for old, new in zip(manifest["path"], paths, strict=True):
+        soundfile.write(new, change(soundfile.read(old)[0]), RATE, "FLOAT")
+    return manifest.assign(path=paths)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "lengths"),
+    [([119.999, 120, 3], [2, 5, 10, 20, 30, 60, 120]), ([4, 6, 900], [1, 2, 3, 5]), ([2], [1, 2])],
+)
+def test_lengths_are_those_that_half_of_the_recordings_reach(seconds, lengths):
+    assert fitted_lengths(pd.DataFrame({"seconds": seconds})) == lengths
+
+
+def test_lengths_that_the_data_cannot_support_are_refused(study, backend):
+    with pytest.raises(NotEnoughDataError, match="2 s or more"):
+        fitted_lengths(pd.DataFrame({"seconds": [1.5]}))
+    with pytest.raises(NotEnoughDataError, match="lasts 9 s"):
+        score_lengths(study, backend, study.protocol.long, [2, 9])
+    with pytest.raises(InputError, match="a length in seconds"):
+        cut(study.protocol.long, 0)
+
+
+def test_a_cut_starts_where_its_segment_does_and_stays_inside_it():
+    assert cut(pd.DataFrame({"start": [10.0, 0.0], "seconds": [8.0, 3.0]}), 5)["end"].tolist() == [15, 3]
+
+
+def test_a_cut_scores_as_a_file_that_holds_nothing_else(study, backend, tmp_path):
+    run = score_lengths(study, backend, study.protocol.long, [2, 4])
+    short = study.extract(rewritten(run.manifest, tmp_path, lambda samples: samples[: 2 * RATE])).ivectors()[:, 0]
+    centred = short - study.train_side.ivectors()[:, 0].mean(axis=0)
+    by_id = dict(zip(run.manifest["id"], centred / np.linalg.norm(centred, axis=1, keepdims=True), strict=True))
+    expected = [by_id[trial.enrol] @ by_id[trial.test] for trial in run.trials.itertuples()]
+    np.testing.assert_allclose(run.scores[2], expected, atol=1e-4)
+    assert np.abs(run.scores[4] - run.scores[2]).max() > 0.05
+
+
+def test_a_recording_that_fails_at_one_length_is_left_out_at_all(study, backend, tmp_path):
+    long = study.protocol.long.copy()
+    late = rewritten(long[:1], tmp_path, lambda samples: np.concatenate([np.zeros(2 * RATE), samples[: 2 * RATE]]))
+    long.loc[0, "path"], long.loc[1, "seconds"] = late["path"].iloc[0], 3.0
+    run = score_lengths(study, backend, long, [4, 1])
+    assert run.manifest["id"].tolist() == long["id"][2:].tolist()
+    assert len(run.scores[1]) == len(run.scores[4]) == len(run.trials) == 7 * 6 // 2
+
+
+def test_part_scores_on_paper():
+    vectors = np.array([[[2.0, 0], [3, 0], [0, 5], [-1, 1]]])
+    found, root = part_scores(vectors), np.sqrt(0.5)
+    np.testing.assert_allclose(found["whole and part"], [[1, 0, -root]])
+    np.testing.assert_allclose(found["part and part"], [[0, -root, root]])
+    assert list(part_scores(vectors[:, :2])) == ["whole and part"]
+
+
+def test_a_weight_counts_as_that_many_copies_of_a_recording():
+    scores, weights = np.random.default_rng(0).normal(size=(3, 5)), np.array([[1, 2], [1, 0], [1, 3]])
+    copies = [np.repeat(scores, column, axis=0) for column in weights.T]
+    np.testing.assert_allclose(moments(scores, weights), [[c.mean() for c in copies], [c.std() for c in copies]])
+
+
+def test_one_part_is_the_whole_and_smaller_parts_are_less_like_it(study, backend):
+    sample = PartSample(study, backend, 6)
+    means = [sample.similarities(n, 1)["whole and part"].mean[0] for n in (1, 2, 16)]
+    assert len(sample.manifest) == 6
+    assert means[0] == pytest.approx(1) and means[0] > means[1] > means[2]
+    assert (pd.DataFrame(sample.weights).groupby(sample.manifest["speaker"]).nunique() == 1).all(axis=None)
+
+
+@pytest.mark.parametrize(("count", "dimension"), [(1, 5), (2, 1), (17, 5)])
+def test_the_overview_draws_every_part(count, dimension):
+    figure = parts.overview(np.random.default_rng(0).normal(size=(4, count, dimension)), np.array(list("aabc")))
+    assert sum(len(line.get_xdata()) for line in figure.axes[0].lines) == 3 * count
+    assert figure.axes[1].images[0].get_array().shape == (count, count)
+
+
+def test_the_diagram_deals_out_the_frames_as_told():
+    texts = [text.get_text() for text in parts.procedure(np.array([[1, 0, 0, 1]])).axes[0].texts]
+    assert texts == [*"1234", "→ 1 i-vector", *"2314", "→ 2 i-vectors"]
