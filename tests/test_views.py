@@ -75,18 +75,13 @@ def test_text_stays_text_in_a_spreadsheet_and_a_page(tmp_path, shown):
     rows = list(csv.reader((tmp_path / "ids.csv").read_text().splitlines()))
     assert rows[:2] == [["id", "'=score", "corpus"], ["'=1+1", "-1.5", "'=corpus"]]
     assert [row[0] for row in rows[2:]] == ["'@x", "'-a", "''+b", "NA", "<i>$x$"]
-    assert results.read("ids", "first").to_dict("list") == table.to_dict("list")
     assert not any(markup in shown[0][0]["text/html"] for markup in ("<u>", "<i>", "$x$"))
 
 
-def test_results_of_another_corpus_count_as_missing(tmp_path, shown):
-    Report(tmp_path, "one").save("table", pd.DataFrame({"x": [1]}))
-    other = Report(tmp_path, "other")
-    with pytest.raises(NotEnoughDataError, match="04_small_sample"):
-        other.read("table", "04_small_sample")
-    with other.optional("Claim 3"):
-        other.read("absent", "first")
-    assert shown[0][0]["text/plain"].startswith("Claim 3 is left out: there is no absent.csv")
+def test_an_optional_analysis_says_what_it_lacks(tmp_path, shown):
+    with Report(tmp_path, "one").optional("Claim 3"):
+        raise NotEnoughDataError("too few speakers")
+    assert shown[0][0]["text/plain"] == "Claim 3 is left out: too few speakers"
 
 
 def test_sliders_replace_the_figure_and_show_progress_and_faults(shown, monkeypatch):

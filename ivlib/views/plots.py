@@ -112,18 +112,7 @@ def legend_above(figure: Figure) -> None:
     for ax in figure.axes:
         if legend := ax.get_legend():
             legend.remove()
-    figure.legend(handles, labels, loc="outside upper center", ncols=min(len(labels), 4))
-
-
-def shared_legend(figure: Figure, columns: int) -> None:
-    """Replace the panels' legends with one above them all, where it covers nothing."""
-    entries = {}
-    for ax in figure.axes:
-        handles, labels = ax.get_legend_handles_labels()
-        entries.update(zip(labels, handles, strict=True))
-        if legend := ax.get_legend():
-            legend.remove()
-    figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns)
+    figure.legend(handles, labels, loc="outside upper center", ncols=len(labels) if len(labels) <= 5 else 3)
 
 
 def det(ax: Axes, systems: Mapping[str, ArrayLike], target: ArrayLike) -> pd.DataFrame:

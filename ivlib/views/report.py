@@ -18,7 +18,7 @@ from ivlib.files import atomic
 from ivlib.views import plots
 
 SCREEN_DPI = 110
-FORMULA = r"(?='*\s*[=+\-@])"  # text that a spreadsheet would run, unless an apostrophe comes first
+FORMULA = r"^(?='*\s*[=+\-@])"  # text that a spreadsheet would run, unless an apostrophe comes first
 
 
 class Report:
@@ -73,19 +73,7 @@ class Report:
         """Save a table as NAME.csv, with a `corpus` column, without showing it. An index is kept if it has a name."""
         table = table.reset_index(drop=not any(table.index.names)).assign(corpus=self.label)
         with atomic(self.out_dir / f"{name}.csv") as scratch:
-            _substitute(table, f"^{FORMULA}", "'").to_csv(
-                scratch, index=False, float_format="%.6g", lineterminator="\n"
-            )
-
-    def read(self, name: str, notebook: str) -> pd.DataFrame:
-        """The table that another notebook saved as NAME.csv. One from another corpus counts as missing."""
-        path = self.out_dir / f"{name}.csv"
-        if path.exists():
-            table = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype={"corpus": str})
-            table = _substitute(table, f"^'{FORMULA}", "")
-            if (table.pop("corpus") == self.label).all():
-                return table
-        raise NotEnoughDataError(f"there is no {path.name} for this corpus; the notebook {notebook} writes it")
+            _as_text(table).to_csv(scratch, index=False, float_format="%.6g", lineterminator="\n")
 
     @contextmanager
     def optional(self, analysis: str) -> Iterator[None]:
@@ -115,11 +103,11 @@ def _show_html(markup: str, text: str) -> None:
     display({"text/html": markup.replace("$", "<span>$</span>"), "text/plain": text}, raw=True)
 
 
-def _substitute(table: pd.DataFrame, pattern: str, replacement: str) -> pd.DataFrame:
-    """Apply a regular expression to the headings and to each cell of text."""
+def _as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before each heading or cell that a spreadsheet would take for a formula."""
 
     def change(cell: object) -> object:
-        return re.sub(pattern, replacement, cell) if isinstance(cell, str) else cell
+        return re.sub(FORMULA, "'", cell) if isinstance(cell, str) else cell
 
     text = table.select_dtypes(exclude=["number", "bool"])
     table = table.copy()
