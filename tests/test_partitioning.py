@@ -3,14 +3,22 @@
 import numpy as np
 import pytest
 import reference
+import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ivlib.corpora.audio import Recording
+from ivlib.corpora.voices import synthesise
 from ivlib.errors import InputError
 from ivlib.numerics.alignment import Mixture, align, statistics
+from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.partitioning import contiguous_parts, part_distribution, shuffled_parts
 from ivlib.numerics.projections import LDA, ClosedFormUPAVR
 from ivlib.numerics.total_variability import Extractor, diagonalise
+from ivlib.system import speech
+from ivlib.system.em import train_extractor
+from ivlib.system.extraction import Extraction
+from ivlib.system.runner import Runner
 
 C, D, K = 4, 6, 4
 UBM = Mixture(np.full(C, 1 / C), 12 * np.eye(C, D), np.ones((C, D)))  # far apart, so alignment is certain
@@ -78,3 +86,19 @@ def test_closed_form_lda_is_the_limit_of_lda_on_many_partitions(extractor):
     closed, plain = ClosedFormUPAVR().fit(wholes, labels, precisions).matrix_, LDA().fit(wholes, labels).matrix_
     closed_gap, plain_gap = (np.linalg.norm(axes @ axes.T - limit @ limit.T) for axes in (closed, plain))
     assert closed_gap < 0.05 * np.linalg.norm(limit @ limit.T) < plain_gap / 5
+
+
+def test_many_repeats_of_many_chunks_fit_under_the_limit_on_open_files(tmp_path, monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(speech, "CHUNK_RECORDINGS", 1)
+    soundfile.write(path := str(tmp_path / "voice.wav"), synthesise(0, 0, 2), 8000)
+    stored = speech.prepare([Recording(name, path) for name in "abcdefgh"], FrontEnd(8000), runner := Runner(1))
+    extraction = Extraction(train_extractor(stored, 2, 2, runner, iterations=1), stored, runner)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))  # as on macOS
+    try:
+        vectors = extraction.ivectors(2, 32)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert vectors.shape == (8, 65, 2)
+    np.testing.assert_array_equal(vectors[:, :5], extraction.ivectors(2, 2))  # more repeats only add parts
