@@ -43,7 +43,7 @@ def rewritten(manifest, folder, change):
 
 @pytest.mark.parametrize(
     ("seconds", "lengths"),
-    [([119.999, 120, 3], [2, 5, 10, 20, 30, 60, 120]), ([4, 6, 900], [1, 2, 3, 5]), ([2], [1, 2])],
+    [([119.999, 120, 3], [2, 4, 8, 15, 30, 60, 120]), ([4, 6, 900], [1, 2, 3, 5]), ([2], [1, 2])],
 )
 def test_lengths_are_those_that_half_of_the_recordings_reach(seconds, lengths):
     assert fitted_lengths(pd.DataFrame({"seconds": seconds})) == lengths

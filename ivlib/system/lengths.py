@@ -16,7 +16,7 @@ from ivlib.system.extraction import Extraction
 from ivlib.system.speech import prepare
 from ivlib.system.study import Study
 
-LADDER = (2, 5, 10, 20, 30, 60, 120, 180, 240, 300, 480)  # seconds; the paper's longest recordings last 8 minutes
+LADDER = (2, 4, 8, 15, 30, 60, 120, 180, 300, 480)  # seconds; the paper's longest recordings last 8 minutes
 SLACK = 0.01  # seconds by which a recording may fall short of a length, since durations are rounded
 
 
@@ -33,7 +33,7 @@ class LengthScores:
 def fitted_lengths(long: pd.DataFrame) -> list[int]:
     """The lengths, in seconds, that at least half of the recordings reach. Short recordings get finer steps."""
     typical = long["seconds"].median() + SLACK
-    ladder = LADDER if typical >= LADDER[2] else (1, 2, 3, 5, 8)
+    ladder = LADDER if typical >= LADDER[2] else (1, 2, 3, 5)
     lengths = [length for length in ladder if length <= typical]
     if len(lengths) < 2:
         raise NotEnoughDataError("the length study needs half of the test recordings to last 2 s or more")

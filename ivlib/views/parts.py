@@ -39,12 +39,12 @@ def procedure(membership: Integers) -> Figure:
 
 def overview(vectors: Floats, speakers: Labels) -> Figure:
     """Three views of projected i-vectors (recordings, R N + 1, D), the whole recording first."""
-    figure, (cloud, matrix, histogram) = plots.new_figure(1, 3, width=8.4, height=3.1)
+    figure, (cloud, matrix, histogram) = plots.new_figure(1, 3, width=8.4, height=2.9)
     _clouds(cloud, unit(vectors[np.sort(np.unique(speakers, return_index=True)[1])[:SPEAKERS_DRAWN]]))
 
     mean = cosines(vectors).mean(axis=0)
-    image = matrix.imshow(np.where(np.eye(len(mean)), np.nan, mean), interpolation="nearest")
-    matrix.figure.colorbar(image, cax=matrix.inset_axes((1.03, 0, 0.05, 1)))
+    image = matrix.imshow(np.where(np.eye(len(mean)), np.nan, mean), interpolation="nearest", aspect="auto")
+    matrix.figure.colorbar(image, pad=0.02)
     matrix.set(title="Mean cosine of each pair", xlabel="I-vector (0 is the whole)", ylabel="I-vector")
     matrix.locator_params(integer=True, nbins=5, min_n_ticks=1)
     matrix.grid(False)
@@ -56,7 +56,7 @@ def overview(vectors: Floats, speakers: Labels) -> Figure:
         counts = np.histogram(scores.clip(-1, 1), bins)[0]
         histogram.stairs(counts / max(counts.max(), 1), bins, fill=True, alpha=0.65, color=colours[name], label=name)
     histogram.set(title="Cosine scores", xlabel="Cosine", ylabel="Count, relative to the peak")
-    histogram.set(xlim=(-0.6, 1), ylim=(0, 1.4), yticks=[0, 0.5, 1])
+    histogram.set(xlim=(-0.6, 1), ylim=(0, 1.5), yticks=[0, 0.5, 1])
     histogram.legend(loc="upper left")
     return figure
 
