@@ -130,7 +130,7 @@ def test_a_table_has_per_cent_intervals_and_the_papers_value():
         for m, values in {5: measure, 4: measure, 6: np.nan * measure}.items()
     ]
     shown = tables.wide(beside(pd.DataFrame(rows), published("slides")), "eer", ["method"], "sessions")
-    assert shown.iloc[0].tolist() == ["10.0 (0.5 to 19.5) [8.52]", "10.0 (0.5 to 19.5)", "singular [4.50]"]
+    assert shown.iloc[0].tolist() == ["10.0 (0.5\xa0to\xa019.5) [8.52]", "10.0 (0.5\xa0to\xa019.5)", "singular [4.50]"]
 
 
 def test_verdicts_follow_the_paired_fall():
@@ -145,7 +145,7 @@ def test_verdicts_follow_the_paired_fall():
     table = card.table()
     assert table["verdict"].tolist() == ["holds", "does not hold"] * 2 + ["cannot tell"] * 2
     assert table.loc[0, ["fall", "paper_fall"]].tolist() == pytest.approx([5, 25])
-    assert verdicts.listing(table).iloc[0].tolist() == ["EER", "4 → 3", "5 → 4.75", "5.0 (5.0 to 5.0)", "holds"]
+    assert verdicts.listing(table).iloc[0].tolist() == ["EER", "4 → 3", "5 → 4.75", "5.0 (5.0\xa0to\xa05.0)", "holds"]
 
     ax = verdicts.forest(table).axes[0]
     names = dict(zip(ax.get_yticks(), (label.get_text() for label in ax.get_yticklabels()), strict=True))

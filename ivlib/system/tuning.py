@@ -20,7 +20,7 @@ MOST_PAIRS = 20_000  # of each class, in a fold
 
 def pca_dimensions(rank: int) -> list[int]:
     """The dimensions to try: up to eight even steps, of which the last keeps all of the i-vector."""
-    return sorted({max(2, round(rank * step / 8)) for step in range(1, 9)})
+    return sorted({max(1, round(rank * step / 8)) for step in range(1, 9)})
 
 
 class HeldOut:

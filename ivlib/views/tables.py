@@ -10,9 +10,9 @@ LEAST_FALSE_ALARMS = 30  # for a rate to be known to within about a third
 
 
 def with_interval(table: pd.DataFrame, measure: str, digits: int, missing: str) -> pd.Series:
-    """Each row's measure as text: "7.3 (6.1 to 8.5)", or `missing` where it has no value."""
+    """Each row's measure as text: "7.3 (6.1 to 8.5)", with no break in the brackets, or else `missing`."""
     value, low, high = (table[measure + end].map(f"{{:.{digits}f}}".format) for end in ("", "_low", "_high"))
-    text = value.where(table[f"{measure}_low"].isna(), value + " (" + low + " to " + high + ")")
+    text = value.where(table[f"{measure}_low"].isna(), value + " (" + low + "\xa0to\xa0" + high + ")")
     return text.where(table[measure].notna(), missing)
 
 
