@@ -76,9 +76,9 @@ class Generated:
     def _manifest(self, numbers: Integers) -> pd.DataFrame:
         return complete(pd.DataFrame({"id": numbers, "path": __file__, "speaker": numbers // SESSIONS}))
 
-    def _features(self, recording: Recording, front_end: FrontEnd) -> Integers:
+    def _features(self, recording: Recording, front_end: FrontEnd) -> tuple[Integers, Floats]:
         number, length = int(recording.id), round(100 * self.seconds)
         speaker, session = np.random.default_rng([0, number // SESSIONS]), np.random.default_rng([1, number])
         offset = sum(rng.normal(0, 0.1 / speech.STEP, front_end.dimension) for rng in (speaker, session))
         start = session.integers(len(self.stored) - length)
-        return self.stored[start : start + length] + offset.astype(np.int16)
+        return self.stored[start : start + length] + offset.astype(np.int16), np.zeros(front_end.kept_means)

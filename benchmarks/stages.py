@@ -185,7 +185,7 @@ def _kaldi_ivectors(folder: Path) -> tuple[Cost, Floats]:
 
 
 def _features(paths: list[Path], settings: FrontEnd) -> int:
-    return sum(len(read_features(Recording("", str(path)), settings)) for path in paths)
+    return sum(len(read_features(Recording("", str(path)), settings)[0]) for path in paths)
 
 
 def _ubm_step(mixture: Mixture, frames: Floats) -> Floats:

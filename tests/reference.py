@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 def cepstra(samples, rate, count=19, bands=30):
     """Log energy and MFCCs of each 25 ms frame. Pre-emphasis is applied as its frequency response."""
-    length, hop, size = rate // 40, rate // 100, {8000: 256, 16000: 512}[rate]
+    length, hop, size = rate // 40, rate // 100, rate // 40
     hertz, response = signal.freqz([1, -0.97], worN=np.arange(size // 2 + 1) * rate / size, fs=rate)
     mel = 2595 * np.log10(1 + hertz / 700)
     edges = np.linspace(*2595 * np.log10(1 + np.array([20, 0.475 * rate]) / 700), bands + 2)

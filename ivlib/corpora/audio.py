@@ -1,5 +1,6 @@
 """Audio files to mono samples. Errors give the cause alone: the caller knows the id and the path."""
 
+import importlib.util
 import io
 import math
 import re
@@ -109,7 +110,9 @@ def _sphere_layout(path: str) -> _Layout | None:
     rate, channels = fields.get(b"sample_rate"), fields.get(b"channel_count")
     if not rate or not channels:
         raise InputError("the SPHERE header lacks the sample rate or the channel count")
-    return _Layout(rate, channels, fields.get(b"sample_count", 0), True, b"embedded-shorten" in header)
+    if (shorten := b"embedded-shorten" in header) and not importlib.util.find_spec("desphere"):
+        raise InputError("shorten-coded SPHERE needs the desphere package: pip install desphere")
+    return _Layout(rate, channels, fields.get(b"sample_count", 0), True, shorten)
 
 
 @contextmanager
@@ -137,10 +140,8 @@ def _open(path: str, sphere: _Layout | None) -> Iterator[tuple[_Stream, _Layout]
 
 @lru_cache(maxsize=2)  # decoding is slow and cannot seek, and a list names a call's sides and segments in a row
 def _unshorten(sphere: bytes) -> bytes:
-    try:
-        import desphere
-    except ImportError:
-        raise InputError("shorten-coded SPHERE needs the desphere package: pip install desphere") from None
+    import desphere
+
     try:
         return bytes(desphere.transcode_bytes(sphere))
     except desphere.DesphereError as error:

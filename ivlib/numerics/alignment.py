@@ -10,23 +10,32 @@ from ivlib.numerics.arrays import Floats, Integers, kernel
 
 BEAM = 5.0  # a component is dropped if it is this many nats less likely than the frame's best
 MOST = 12  # the beam narrows until a frame has at most this many components
+LANES = 64  # components whose likelihoods are compared side by side
 TILE = 256  # frames at a time, so that their likelihoods stay in the processor's cache
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """C Gaussians over D features: weights (C,), means (C, D) and variances (C, D)."""
+    """C Gaussians over D features: weights (C,), means (C, D) and variances (C, D).
+
+    Posteriors come from the features in the columns `aligning`, or from all of them. Statistics cover all.
+    """
 
     weights: Floats
     means: Floats
     variances: Floats
+    aligning: Integers | None = None
+
+    @cached_property
+    def columns(self) -> Integers:
+        return np.arange(self.means.shape[1]) if self.aligning is None else self.aligning
 
     @cached_property
     def coefficients(self) -> Floats:
-        """A, shape (2D + 1, C), for which [x, x^2, 1] @ A is each component's log joint density."""
-        spread = np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
-        constant = np.log(self.weights) - 0.5 * spread.sum(axis=1)
-        return np.vstack([(self.means / self.variances).T, -0.5 / self.variances.T, constant]).astype(np.float32)
+        """A, for which [x, x^2, 1] @ A is each component's log joint density, where x holds the aligning features."""
+        means, variances = self.means[:, self.columns], self.variances[:, self.columns]
+        constant = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
+        return np.ascontiguousarray(np.vstack([(means / variances).T, -0.5 / variances.T, constant]), np.float32)
 
     @cached_property
     def whitening(self) -> tuple[Floats, Floats]:
@@ -61,7 +70,7 @@ def align(mixture: Mixture, frames: Floats, beam: float = BEAM, most: int = MOST
     likelihood = 0.0
     for start in range(0, len(frames), TILE):
         tile = frames[start : start + TILE]
-        joint = np.matmul(expand(tile), mixture.coefficients, out=scores[: len(tile)])
+        joint = np.matmul(expand(tile, mixture.columns), mixture.coefficients, out=scores[: len(tile)])
         likelihood += _prune(joint, np.float32(beam), most, starts[start:], components, weights)
     return Posteriors(starts, components[: starts[-1]], weights[: starts[-1]]), likelihood
 
@@ -75,16 +84,16 @@ def statistics(mixture: Mixture, frames: Floats, posteriors: Posteriors, parts: 
 
 
 @kernel
-def expand(frames: Floats) -> Floats:
-    """[x, x^2, 1] for each frame x: (T, D) to (T, 2D + 1)."""
-    dimension = frames.shape[1]
-    out = np.empty((len(frames), 2 * dimension + 1), np.float32)
+def expand(frames: Floats, columns: Integers) -> Floats:
+    """[x, x^2, 1], where x is each frame's values in the A `columns`: (T, D) to (T, 2A + 1)."""
+    size = len(columns)
+    out = np.empty((len(frames), 2 * size + 1), np.float32)
     for t in range(len(frames)):
-        frame, values, squares = frames[t], out[t], out[t, dimension:]
-        for d in range(dimension):
-            values[d] = frame[d]
-        for d in range(dimension):
-            squares[d] = frame[d] * frame[d]
+        frame, values, squares = frames[t], out[t, :size], out[t, size:]
+        for d in range(size):
+            values[d] = frame[np.uintp(columns[d])]
+        for d in range(size):
+            squares[d] = values[d] * values[d]
         out[t, -1] = 1
     return out
 
@@ -117,22 +126,39 @@ def _whiten(counts: Floats, sums: Floats, means: Floats, scales: Floats) -> None
 
 
 @kernel
+def _peaks(row: Floats, peaks: Floats) -> np.float32:
+    """Write the maximum of each lane, `row[lane::LANES]`, and return the greatest. Most lanes need no second look."""
+    peaks[:] = -np.inf
+    whole = len(row) // LANES * LANES
+    for start in range(0, whole, LANES):
+        for lane in range(LANES):
+            value = row[np.uintp(start + lane)]
+            peaks[lane] = value if value > peaks[lane] else peaks[lane]
+    for lane in range(len(row) - whole):
+        peaks[lane] = max(peaks[lane], row[whole + lane])
+    best = peaks[0]
+    for peak in peaks:
+        best = peak if peak > best else best
+    return best
+
+
+@kernel
 def _prune(
     joint: Floats, beam: np.float32, most: int, starts: Integers, components: Integers, weights: Floats
 ) -> float:
     """Append each row's best components to the posteriors, whose first `starts[0]` entries are in use."""
     size = joint.shape[1]
-    near = np.empty(size, np.uint16)
+    near, peaks = np.empty(size, np.uint16), np.empty(min(LANES, size), np.float32)
     likelihood = 0.0
     for t in range(len(joint)):
         row = joint[t]
-        best = row[0]
-        for c in range(size):
-            best = max(best, row[c])
+        best = _peaks(row, peaks)
         found, width = np.uintp(0), beam
-        for c in range(size):
-            near[found] = c
-            found += np.uintp(row[c] >= best - width)
+        for lane in range(len(peaks)):
+            if peaks[lane] >= best - width:
+                for c in range(lane, size, LANES):
+                    near[found] = c
+                    found += np.uintp(row[np.uintp(c)] >= best - width)
         while found > most and width > 1e-3:
             candidates, found, width = found, np.uintp(0), min(width * np.float32(0.85), np.float32(100))
             for i in range(candidates):

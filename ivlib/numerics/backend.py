@@ -194,8 +194,13 @@ def _affine_map(projection: Any, training: Labelled) -> tuple[Floats, Floats]:
     from sklearn.utils.validation import has_fit_parameter
 
     extras = {"precisions": training.precisions} if has_fit_parameter(projection, "precisions") else {}
-    images = clone(projection).fit(*training.samples(), **extras).transform(np.eye(rank + 1, rank, -1))
-    return images[1:] - images[0], images[0]
+    samples, voices = training.samples()
+    fitted = clone(projection).fit(samples, voices, **extras)
+    images = fitted.transform(np.eye(rank + 1, rank, -1))
+    matrix, offset, check = images[1:] - images[0], images[0], fitted.transform(samples[:8])
+    if np.abs(samples[:8] @ matrix + offset - check).max() > 1e-4 * np.abs(check).max():
+        raise InputError("the projection must be a linear map; the scoring rules normalise lengths themselves")
+    return matrix, offset
 
 
 def _draw_impostors(speakers: Integers) -> tuple[Integers, Integers, Integers]:

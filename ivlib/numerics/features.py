@@ -8,7 +8,7 @@ from scipy.fft import dct
 from scipy.special import ndtri
 
 from ivlib.numerics import vad
-from ivlib.numerics.arrays import Floats, Mask, kernel
+from ivlib.numerics.arrays import Floats, Integers, Mask, kernel
 from ivlib.numerics.spectra import FRAMES_PER_SECOND, Framing
 
 TILE = 256  # frames transformed at a time, so that their spectra stay in the processor's cache
@@ -23,25 +23,34 @@ class FrontEnd:
     rate: int = 16000
     cepstra: int = 19  # beside the energy
     bands: int = 30
-    derivatives: int = 2
     warping: bool = True
     vad_weight: float = 0.95
+    aligning_cepstra: int = 19  # only the first so many, the energy and their derivatives decide a frame's components
+    kept_means: int = 0  # the back end also gets the means of the first so many cepstra: see `long_term`
 
     @property
     def dimension(self) -> int:
-        return (self.cepstra + 1) * (self.derivatives + 1)
+        return 3 * (self.cepstra + 1)
+
+    @property
+    def aligning(self) -> Integers:
+        """The columns of the features that decide a frame's components."""
+        return np.flatnonzero(np.arange(self.dimension) % (self.cepstra + 1) <= self.aligning_cepstra)
 
     def features(self, samples: Floats) -> Floats:
         """Features of the speech frames of a signal at `rate`: shape (T, dimension), where T may be 0."""
+        return self.features_and_means(samples)[0]
+
+    def features_and_means(self, samples: Floats) -> tuple[Floats, Floats]:
+        """The features, and the kept means of the cepstra before they were normalised, shape (kept_means,)."""
         statics, speech = self.analyse(samples)
         if not speech.any():
-            return np.empty((0, self.dimension), np.float32)
-        columns = [statics]
-        for _ in range(self.derivatives):
-            columns.append(derivative(columns[-1]))
-        frames = np.hstack(columns)[speech]
-        frames -= np.full(len(frames), 1 / len(frames), np.float32) @ frames
-        return warp(frames) if self.warping else frames
+            return np.empty((0, self.dimension), np.float32), np.zeros(self.kept_means, np.float32)
+        slopes = derivative(statics)
+        frames = np.hstack([statics, slopes, derivative(slopes)]).compress(speech, axis=0)
+        means = np.full(len(frames), 1 / len(frames), np.float32) @ frames
+        frames -= means
+        return warp(frames) if self.warping else frames, means[1 : 1 + self.kept_means]
 
     def analyse(self, samples: Floats) -> tuple[Floats, Mask]:
         """Log energy and MFCCs of every frame, shape (T, cepstra + 1), and which frames are speech, shape (T,)."""
@@ -59,7 +68,10 @@ class FrontEnd:
         amplitude = np.sqrt(energy * (2 / framing.size / (framing.window @ framing.window)))
         power += 1e-10 * power[:, 0].mean() + 1e-30  # a floor that follows the level, so gain changes nothing
         statics = np.log(power, out=power) @ _cepstral_basis(self.bands, self.cepstra)
-        return statics, vad.speech_frames(amplitude, self.vad_weight)
+        if not framing.heard.all():  # the step into digital silence would make outliers of the derivatives
+            latest = np.maximum.accumulate(np.arange(framing.count) * framing.heard)
+            statics = statics[np.maximum(latest, framing.heard.argmax())]
+        return statics, vad.speech_frames(amplitude, self.vad_weight) & framing.heard
 
 
 @cache

@@ -10,18 +10,24 @@ import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address
 
-from ivlib.numerics.arrays import Floats, kernel
+from ivlib.errors import MAX_RANK
+from ivlib.numerics.arrays import Floats, Integers, kernel
 
-LOWER = ord("L")  # a row-major upper triangle is Fortran's lower one
+# Fortran takes every argument by address. A row-major upper triangle is its lower one.
+LOWER, LEFT, RIGHT, PLAIN = (np.frombuffer(letter, np.uint8) for letter in (b"L", b"L", b"R", b"N"))
+NUMBERS = np.arange(MAX_RANK + 1, dtype=np.int32)
+SIGNS = np.array([1, -1], np.float32)
+BLOCK = 32
 
 
-def _lapack(name: str, arguments: int) -> Any:
-    """One of SciPy's LAPACK routines, bound by name so that loops which call it can be cached."""
-    llvmlite.binding.add_symbol(f"ivlib_{name}", get_cython_function_address("scipy.linalg.cython_lapack", name))
+def _routine(library: str, name: str, arguments: int) -> Any:
+    """One of SciPy's BLAS or LAPACK routines, bound by name so that loops which call it can be cached."""
+    llvmlite.binding.add_symbol(f"ivlib_{name}", get_cython_function_address(f"scipy.linalg.cython_{library}", name))
     return types.ExternalFunction(f"ivlib_{name}", types.void(*[types.voidptr] * arguments))
 
 
-_posv, _potri = _lapack("sposv", 8), _lapack("spotri", 5)
+_posv, _lauum = _routine("lapack", "sposv", 8), _routine("lapack", "slauum", 5)
+_trtri, _trmm = _routine("lapack", "strtri", 6), _routine("blas", "strmm", 11)
 
 
 @kernel
@@ -61,28 +67,42 @@ def solve(matrices: Floats, ridge: float, sides: Floats, second_moments: bool) -
     Returns the sum of the log-determinants.
     """
     size = sides.shape[2]
-    lower, info = np.full(1, LOWER, np.uint8), np.zeros(1, np.int32)
-    order, count = np.full(1, size, np.int32), np.full(1, sides.shape[1], np.int32)
-    full = np.zeros((size, size), np.float32)
+    if max(size, sides.shape[1]) > MAX_RANK:
+        raise ValueError("the matrices are past the limit on rank")
+    full, status = np.zeros((size, size), np.float32), np.zeros(1, np.int32)
+    order, count = NUMBERS[size:].ctypes, NUMBERS[sides.shape[1] :].ctypes
     log_determinant = 0.0
     for n in range(len(matrices)):
         unpack(matrices[n], full)
         for i in range(size):
             full[i, i] += ridge
         right = sides[n]
-        _posv(
-            lower.ctypes, order.ctypes, count.ctypes, full.ctypes, order.ctypes, right.ctypes, order.ctypes, info.ctypes
-        )
-        if info[0] != 0:
+        _posv(LOWER.ctypes, order, count, full.ctypes, order, right.ctypes, order, status.ctypes)
+        if status[0] != 0:
             raise ValueError("a precision matrix is not positive definite")
         for i in range(size):
             log_determinant += 2 * np.log(full[i, i])
         if second_moments:
-            _potri(lower.ctypes, order.ctypes, full.ctypes, order.ctypes, info.ctypes)
+            _invert(full, status)
             for i in range(size):
                 row, tail = full[i, i:], right[0, i:]
                 for j in range(size - i):
                     row[j] += tail[0] * tail[j]
             pack(full, matrices[n])
-    # Numba frees an array after its last use, and a pointer to it does not count as one.
-    return log_determinant + 0 * (lower[0] + order[0] + count[0])
+    return log_determinant
+
+
+@kernel
+def _invert(factor: Floats, status: Integers) -> None:
+    """Turn a Cholesky factor into its matrix's inverse: LAPACK's `potri`, but in blocks, which takes half the time."""
+    size = len(factor)
+    order, lower, plain = NUMBERS[size:].ctypes, LOWER.ctypes, PLAIN.ctypes
+    for start in range((size - 1) // BLOCK * BLOCK, -1, -BLOCK):
+        stop = min(start + BLOCK, size)
+        corner, width = factor[start, start:].ctypes, NUMBERS[stop - start :].ctypes
+        _trtri(lower, plain, width, corner, order, status.ctypes)
+        if stop < size:
+            done, panel, height = factor[stop, stop:].ctypes, factor[start, stop:].ctypes, NUMBERS[size - stop :].ctypes
+            _trmm(LEFT.ctypes, lower, plain, plain, height, width, SIGNS.ctypes, done, order, panel, order)
+            _trmm(RIGHT.ctypes, lower, plain, plain, height, width, SIGNS[1:].ctypes, corner, order, panel, order)
+    _lauum(lower, order, factor.ctypes, order, status.ctypes)

@@ -18,6 +18,7 @@ from ivlib.numerics.arrays import Floats, Labels
 from ivlib.numerics.partitioning import part_distribution
 
 MAX_LDA_DIMENSION = 150
+AMOUNTS = {"ledoit-wolf": scatter.ledoit_wolf_amount, "counts": scatter.count_amount}  # ways to estimate a shrinkage
 
 
 class SingularScatterError(NotEnoughDataError):
@@ -70,8 +71,10 @@ class LDA(Projection):
         check_range("n_components", self.n_components, 1, np.inf)
         if (speakers := len(np.unique(y))) < 2:
             raise NotEnoughDataError("LDA needs at least two speakers; got one class")
-        axes = np.linalg.eigh(whitening.T @ scatter.between_scatter(X, y) @ whitening)[1][:, ::-1]
-        return whitening @ axes[:, : min(self.n_components, speakers - 1)]
+        values, axes = np.linalg.eigh(whitening.T @ scatter.between_scatter(X, y) @ whitening)
+        # Centring by group lowers the rank of S_b, and an axis outside its range would be an arbitrary one.
+        telling = axes[:, values >= scatter.RANK_TOLERANCE * values[-1]][:, ::-1]
+        return whitening @ telling[:, : min(self.n_components, speakers - 1)]
 
 
 class PseudoInverseLDA(LDA):
@@ -85,9 +88,9 @@ class PseudoInverseLDA(LDA):
 
 
 class ShrinkageLDA(LDA):
-    """LDA and WCCN with S_w shrunk toward a multiple of I. The amount, `shrinkage_`, is estimated unless given."""
+    """LDA and WCCN with S_w shrunk toward a multiple of I. `shrinkage` is from 0 to 1, or a key of AMOUNTS."""
 
-    def __init__(self, n_components: int = MAX_LDA_DIMENSION, shrinkage: float | None = None) -> None:
+    def __init__(self, n_components: int = MAX_LDA_DIMENSION, shrinkage: float | str = "ledoit-wolf") -> None:
         super().__init__(n_components)
         self.shrinkage = shrinkage
 
@@ -125,9 +128,9 @@ class WCCN(Projection):
 
 
 class ShrinkageWCCN(Projection):
-    """WCCN with W shrunk toward a multiple of I. The amount, `shrinkage_`, is estimated unless given."""
+    """WCCN with W shrunk toward a multiple of I. `shrinkage` is from 0 to 1, or a key of AMOUNTS."""
 
-    def __init__(self, shrinkage: float | None = None) -> None:
+    def __init__(self, shrinkage: float | str = "ledoit-wolf") -> None:
         self.shrinkage = shrinkage
 
     def _matrix(self, X: Floats, y: Labels) -> Floats:
@@ -150,8 +153,10 @@ def pca_lda_wccn(pca_dimension: int) -> Pipeline:
     return make_pipeline(PCA(pca_dimension, svd_solver="covariance_eigh"), LDA(), WCCN())
 
 
-def _shrunk_within(X: Floats, y: Labels, amount: float | None) -> tuple[Floats, float]:
-    amount = scatter.ledoit_wolf_amount(X, y) if amount is None else amount
+def _shrunk_within(X: Floats, y: Labels, shrinkage: float | str) -> tuple[Floats, float]:
+    if isinstance(shrinkage, str) and shrinkage not in AMOUNTS:
+        raise InputError(f"shrinkage must be a number, or one of {', '.join(AMOUNTS)}; got {shrinkage!r}")
+    amount = AMOUNTS[shrinkage](X, y) if isinstance(shrinkage, str) else shrinkage
     check_range("shrinkage", amount, 0, 1)
     return scatter.shrink(scatter.within_scatter(X, y), amount), amount
 

@@ -56,7 +56,15 @@ def rank(scatter: Floats) -> int:
 def shrink(scatter: Floats, amount: float) -> Floats:
     """Move a scatter matrix by `amount`, from 0 to 1, toward the multiple of I with its trace. Zero becomes I."""
     level = np.trace(scatter) / len(scatter)
-    return (1 - amount) * scatter + (amount * level if level > 0 else 1) * np.eye(len(scatter))
+    return (1 - amount) * scatter + (amount * level if level > 1e-20 else 1) * np.eye(len(scatter))
+
+
+def count_amount(vectors: Floats, speakers: Labels) -> float:
+    """An amount for `shrink` from the counts alone: the target weighs as much as K within-speaker differences.
+
+    Ledoit and Wolf's amount is best for S_w itself. This one fades sooner, which suits its inverse better.
+    """
+    return vectors.shape[1] / (vectors.shape[1] + len(vectors) - len(np.unique(speakers)))
 
 
 def ledoit_wolf_amount(vectors: Floats, speakers: Labels) -> float:

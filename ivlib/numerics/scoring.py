@@ -95,18 +95,21 @@ class PLDA:
 
     @classmethod
     def estimate(cls, vectors: Floats, speakers: Labels, shrinkage: float | None = None) -> "PLDA":
-        """Estimate both covariances from vectors (n, D).
+        """Estimate both covariances from vectors (n, D) of S speakers.
 
-        The between-speaker one is shrunk by `shrinkage` toward a multiple of the within-speaker one.
+        The within-speaker one is shrunk by `scatter.count_amount`, a. The between-speaker one is then shrunk toward a
+        multiple of it, by `shrinkage` or else by 1 - (1 - a) S / (S + D). With one vector a speaker, both become
+        multiples of I, and scores fall in nearly the order of cosines.
         """
         vectors = unit(vectors)
-        counts = scatter.classes(vectors, speakers).counts
-        dimension, freedom = vectors.shape[1], float(np.sum(1 - 1 / counts))
+        counts, amount = scatter.classes(vectors, speakers).counts, scatter.count_amount(vectors, speakers)
+        freedom = float(np.sum(1 - 1 / counts))
         between = scatter.between_scatter(vectors, speakers) / len(counts)
-        measured = scatter.within_scatter(vectors, speakers) / freedom if freedom else between
-        within = scatter.shrink(measured, 1.0)
-        values, basis = scipy.linalg.eigh(between, within)
-        shrinkage = dimension / (dimension + len(counts)) if shrinkage is None else shrinkage
+        within = scatter.within_scatter(vectors, speakers) / freedom if freedom else between
+        values, basis = scipy.linalg.eigh(between, scatter.shrink(within, amount))
+        if shrinkage is None:
+            shrinkage = 1 - (1 - amount) * len(counts) / (len(counts) + vectors.shape[1])
+        check_range("shrinkage", shrinkage, 0, 1)
         return cls(vectors.mean(axis=0), basis, (1 - shrinkage) * np.maximum(values, 0) + shrinkage * values.mean())
 
     def rows(self, enrolments: Floats, speakers: Labels | None = None) -> Floats:

@@ -6,6 +6,7 @@ import scipy.fft
 from ivlib.numerics.arrays import Floats, Integers, kernel
 
 FRAMES_PER_SECOND = 100
+SILENCE = 1e-5  # r.m.s. amplitude, a third of a 16-bit step: nothing below it is speech, or noise
 
 
 class Framing:
@@ -15,16 +16,14 @@ class Framing:
         self.samples = np.ascontiguousarray(samples, dtype=np.float32)
         self.hop = rate // FRAMES_PER_SECOND
         self.window = np.hanning(rate // 40 + 2)[1:-1].astype(np.float32)
-        self.size = 1 << (len(self.window) - 1).bit_length()
-        self.count = max(0, (len(samples) - len(self.window)) // self.hop + 1)
-
-    def variances(self) -> Floats:
-        """Each frame's power about its own mean, shape (T,)."""
-        return _variances(self.samples, self.hop, len(self.window), self.count)
+        self.size = len(self.window)  # 200 or 400: the transform needs no padding to be fast
+        self.count = max(0, (len(samples) - self.size) // self.hop + 1)
+        self.variances = _variances(self.samples, self.hop, self.size, self.count)  # each frame's, shape (T,)
+        self.heard = self.variances > SILENCE**2  # false for digital silence, such as padding
 
     def magnitudes(self, frames: Integers) -> Floats:
         """Magnitude spectra of the numbered frames, less their means and under a Hann window: shape (frames, bins)."""
-        windowed = _window(self.samples, frames * self.hop, self.window, self.size)
+        windowed = _window(self.samples, frames * self.hop, self.window)
         return _modulus(scipy.fft.rfft(windowed).view(np.float32))
 
 
@@ -49,8 +48,8 @@ def _variances(samples: Floats, hop: int, length: int, count: int) -> Floats:
 
 
 @kernel
-def _window(samples: Floats, starts: Integers, window: Floats, size: int) -> Floats:
-    out = np.zeros((len(starts), size), np.float32)
+def _window(samples: Floats, starts: Integers, window: Floats) -> Floats:
+    out = np.empty((len(starts), len(window)), np.float32)
     for t in range(len(starts)):
         frame, row = samples[starts[t] : starts[t] + len(window)], out[t]
         mean = _mean(frame)

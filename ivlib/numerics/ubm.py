@@ -1,12 +1,12 @@
 """The universal background model: a diagonal mixture, grown by splitting and fitted by EM."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ivlib.numerics.alignment import BEAM, MOST, Mixture, accumulate, align, expand
-from ivlib.numerics.arrays import Floats
+from ivlib.numerics.arrays import Floats, Integers
 
 BLOCK = 8192  # frames summed in single precision
 VARIANCE_FLOOR = 0.01  # of the variance of all frames
@@ -34,7 +34,9 @@ def expect(mixture: Mixture, frames: Floats, beam: float = BEAM, most: int = MOS
     for start in range(0, len(frames), BLOCK):
         block = np.ascontiguousarray(frames[start : start + BLOCK], dtype=np.float32)
         posteriors, block_likelihood = align(mixture, block, beam, most)
-        total += accumulate(expand(block), *posteriors, np.zeros(len(block), np.int32), size)[1][0]
+        total += accumulate(expand(block, np.arange(dimension)), *posteriors, np.zeros(len(block), np.int32), size)[1][
+            0
+        ]
         likelihood += block_likelihood
     return Moments(total[:, -1], total[:, :dimension], total[:, dimension:-1], likelihood)
 
@@ -75,10 +77,14 @@ def schedule(size: int) -> Iterator[tuple[int, int]]:
 
 
 def train_ubm(
-    e_step: Callable[[Mixture, int], Moments], dimension: int, size: int, rng: np.random.Generator
+    e_step: Callable[[Mixture, int], Moments],
+    dimension: int,
+    size: int,
+    rng: np.random.Generator,
+    aligning: Integers | None = None,
 ) -> Mixture:
     """A mixture of `size` components. `e_step(mixture, n)` is `expect` over up to n frames drawn at random."""
     mixture = Mixture(np.ones(1), np.zeros((1, dimension)), np.ones((1, dimension)))
     for components, frames in schedule(size):
-        mixture = maximise(e_step(grow(mixture, components, rng), frames))
-    return grow(mixture, size, rng)
+        mixture = maximise(e_step(replace(grow(mixture, components, rng), aligning=aligning), frames))
+    return replace(grow(mixture, size, rng), aligning=aligning)

@@ -6,20 +6,18 @@ The cleaned signal is never rebuilt: by Parseval's theorem, its amplitude can be
 import numpy as np
 
 from ivlib.numerics.arrays import Floats, Mask, kernel
-from ivlib.numerics.spectra import Framing
+from ivlib.numerics.spectra import SILENCE, Framing
 
-SILENCE = 1e-5  # r.m.s. amplitude, a third of a 16-bit step: nothing below it is speech, or noise
 SMOOTHING = np.array([1, 2, 2, 2, 1], np.float32) / 8  # about 40 ms
 MAX_NOISE_FRAMES = 2000
 
 
 def noise_spectrum(framing: Framing) -> Floats:
     """Mean magnitudes of the quietest 5% of frames, shape (bins,). Digital silence, such as padding, is left out."""
-    variances = framing.variances()
-    heard = np.flatnonzero(variances > SILENCE**2)
+    heard = np.flatnonzero(framing.heard)
     if len(heard) == 0:
-        return np.ones(framing.size // 2 + 1, np.float32)
-    quietest = heard[np.argsort(variances[heard])[: max(1, len(heard) // 20)]]
+        return np.full(framing.size // 2 + 1, SILENCE, np.float32)
+    quietest = heard[np.argsort(framing.variances[heard])[: max(1, len(heard) // 20)]]
     return framing.magnitudes(quietest[:: 1 + len(quietest) // MAX_NOISE_FRAMES]).mean(axis=0)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from collections.abc import Callable
 from functools import partial, reduce
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from ivlib.system.extraction import (
     Aligned,
     align_all,
     extractor_arrays,
+    mixture_arrays,
     read_extractor,
     read_mixture,
     shared_extractor,
@@ -69,13 +71,7 @@ def train_extractor(
                 bar.update()
         return extractor_arrays(total_variability.diagonalise(shared_extractor(steps[-1])))
 
-    def train_and_tidy() -> store.Arrays:
-        arrays = train()
-        for step in steps:
-            store.discard(step)
-        return arrays
-
-    return read_extractor(store.ensure(store.entry("total_variability", *inputs, iterations), train_and_tidy))
+    return read_extractor(_keep_only(store.entry("total_variability", *inputs, iterations), train, steps))
 
 
 def train_mixture(speech: Speech, components: int, runner: Runner, seed: int = 0) -> Mixture:
@@ -89,27 +85,31 @@ def train_mixture(speech: Speech, components: int, runner: Runner, seed: int = 0
     inputs = ([chunk.key for chunk in speech.chunks], int(components), int(seed))
     schedule = list(ubm.schedule(components))
 
+    size, sample = min(available, schedule[-1][1]), store.entry("sample", *inputs)
+
     def train() -> store.Arrays:
-        size = min(available, schedule[-1][1])
-        sample = store.ensure(store.entry("sample", *inputs), partial(_draw_frames, speech, size, seed))
-        with runner.bar(
-            total=sum(count * min(frames, size) for count, frames in schedule), desc="UBM", unit_scale=True
-        ) as bar:
+        store.ensure(sample, partial(_draw_frames, speech, size, seed))
+        work = sum(count * min(frames, size) for count, frames in schedule)
+        with runner.bar(total=work, desc="UBM", unit_scale=True) as bar:
 
             def e_step(mixture: Mixture, frames: int) -> ubm.Moments:
-                frames = min(frames, size)
-                spans = [
-                    slice(start, min(start + UBM_TASK_FRAMES, frames)) for start in range(0, frames, UBM_TASK_FRAMES)
-                ]
-                moments = reduce(operator.add, runner.map(partial(_expect_frames, mixture, sample), spans))
-                bar.update(len(mixture.weights) * frames)
-                return moments
+                edges = [*range(0, min(frames, size), UBM_TASK_FRAMES), min(frames, size)]
+                sums = runner.map(partial(_expect_frames, mixture, sample), list(itertools.pairwise(edges)))
+                bar.update(len(mixture.weights) * edges[-1])
+                return reduce(operator.add, sums)
 
-            mixture = ubm.train_ubm(e_step, speech.front_end.dimension, components, np.random.default_rng(seed))
-        store.discard(sample)
-        return {"weights": mixture.weights, "means": mixture.means, "variances": mixture.variances}
+            front_end, rng = speech.front_end, np.random.default_rng(seed)
+            return mixture_arrays(ubm.train_ubm(e_step, front_end.dimension, components, rng, front_end.aligning))
 
-    return read_mixture(store.ensure(store.entry("ubm", *inputs), train))
+    return read_mixture(_keep_only(store.entry("ubm", *inputs), train, [sample]))
+
+
+def _keep_only(result: Path, compute: Callable[[], store.Arrays], steps: list[Path]) -> Path:
+    """Put a result in the store, and only then discard the steps that led to it."""
+    store.ensure(result, compute)
+    for step in steps:
+        store.discard(step)
+    return result
 
 
 def _sums_bytes(components: int, rank: int, dimension: int) -> int:
@@ -128,8 +128,8 @@ def _draw_frames(speech: Speech, size: int, seed: int) -> store.Arrays:
     return {"frames": np.concatenate(drawn)[np.random.default_rng(seed).permutation(size)]}
 
 
-def _expect_frames(mixture: Mixture, sample: Path, span: slice) -> ubm.Moments:
-    return ubm.expect(mixture, restore(store.read(sample, "frames")[span]))
+def _expect_frames(mixture: Mixture, sample: Path, span: tuple[int, int]) -> ubm.Moments:
+    return ubm.expect(mixture, restore(store.read(sample, "frames")[slice(*span)]))
 
 
 def _expect_chunks(model: Path, chunks: list[Aligned]) -> Sums:

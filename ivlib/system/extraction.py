@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
@@ -63,11 +63,11 @@ class Extraction:
 
     def counts(self) -> Floats:
         """Each recording's occupation counts, shape (recordings, C), from which its posterior precision follows."""
-        return self.speech.in_order([store.read(path, "counts") for path in self._entries([WHOLE])[0]])
+        return self.speech.in_order([store.read(path, "counts").copy() for path in self._entries([WHOLE])[0]])
 
     def _stack(self, cuts: list[Cut]) -> Floats:
-        by_cut = [[store.read(path, "ivectors") for path in paths] for paths in self._entries(cuts)]
-        return self.speech.in_order([np.concatenate(arrays, axis=1) for arrays in zip(*by_cut, strict=True)])
+        by_chunk = zip(*self._entries(cuts), strict=True)
+        return self.speech.in_order([np.hstack([store.read(path, "ivectors") for path in paths]) for paths in by_chunk])
 
     def _entries(self, cuts: list[Cut]) -> list[list[Path]]:
         shortest = int(self.speech.frames.argmin())
@@ -95,7 +95,7 @@ class Extraction:
 
 def align_all(ubm: Mixture, speech: Speech, runner: Runner) -> list[Aligned]:
     """Put every chunk's posteriors in the store."""
-    name = store.key(store.entry("ubm", ubm.weights, ubm.means, ubm.variances))
+    name = store.key(store.entry("ubm", *mixture_arrays(ubm).values()))
     aligned = [(chunk, store.entry("posteriors", name, store.key(chunk.path))) for chunk in speech.chunks]
     list(runner.map(partial(_store_posteriors, ubm), [task for task in aligned if not task[1].exists()], "Alignment"))
     return aligned
@@ -110,13 +110,16 @@ def utterances(aligned: Aligned) -> Iterator[tuple[str, Floats, Posteriors]]:
         yield name, restore(frames[start:stop]), posteriors.between(start, stop)
 
 
+def mixture_arrays(ubm: Mixture) -> store.Arrays:
+    return {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances, "aligning": ubm.columns}
+
+
 def extractor_arrays(extractor: Extractor) -> store.Arrays:
-    ubm = extractor.ubm
-    return {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances, "loadings": extractor.loadings}
+    return {**mixture_arrays(extractor.ubm), "loadings": extractor.loadings}
 
 
 def read_mixture(path: Path) -> Mixture:
-    return Mixture(*(np.array(store.read(path, name)) for name in ("weights", "means", "variances")))
+    return Mixture(*(np.array(store.read(path, field.name)) for field in fields(Mixture)))
 
 
 def read_extractor(path: Path) -> Extractor:

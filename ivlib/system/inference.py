@@ -8,12 +8,13 @@ import pandas as pd
 from ivlib.corpora.manifests import recordings
 from ivlib.corpora.trials import locate
 from ivlib.errors import InputError
+from ivlib.numerics import long_term
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.backend import Scoring
 from ivlib.system.extraction import Extraction, upavr_cuts
 from ivlib.system.model import Model
 from ivlib.system.runner import Runner
-from ivlib.system.speech import prepare
+from ivlib.system.speech import Speech, prepare
 
 
 def extract(
@@ -26,9 +27,8 @@ def extract(
     skip_bad: bool = False,
 ) -> tuple[list[str], Floats]:
     """The ids of the usable recordings, and their raw i-vectors, shape (recordings, R N + 1, K)."""
-    runner, parts = runner or Runner(), upavr_cuts(n_partitions, n_resamplings, model.seed)[-1].n_partitions
-    speech = prepare(recordings(manifest), model.front_end, runner, n_partitions=parts, skip_bad=skip_bad)
-    return speech.ids, Extraction(model.extractor, speech, runner).ivectors(n_partitions, n_resamplings, model.seed)
+    speech, ivectors = _extract(model, manifest, n_partitions, n_resamplings, runner, skip_bad)
+    return speech.ids, ivectors
 
 
 def score(
@@ -46,13 +46,14 @@ def score(
     A calibrated model's own scores are log-likelihood ratios. Only recordings that a trial names are read.
     With `skip_bad`, a trial that names a bad recording scores NaN. `source` names the trials in errors.
     """
-    runner, scoring = runner or Runner(), scoring or model.scoring
+    scoring = scoring or model.scoring
     enrol, test = locate(trials, manifest["id"], source)
     enrolled, tested = (np.bincount(side, minlength=len(manifest)) > 0 for side in (enrol, test))
     upavr = (model.n_partitions, model.n_resamplings if scoring.method != "plda" else 0)
-    ids, vectors = extract(model, manifest[enrolled | tested], *upavr, runner=runner, skip_bad=skip_bad)
+    speech, ivectors = _extract(model, manifest[enrolled | tested], *upavr, runner, skip_bad)
+    vectors = long_term.append(ivectors, speech.mean_cepstra())
 
-    usable = manifest["id"].isin(ids).to_numpy()
+    usable = manifest["id"].isin(speech.ids).to_numpy()
     rows, scorable = np.cumsum(usable, dtype=np.int32) - 1, usable[enrol] & usable[test]
     if not scorable.any():
         raise InputError(f"{source}: every trial names a bad recording")
@@ -60,3 +61,11 @@ def score(
     scores = np.full(len(trials), np.nan)
     scores[scorable] = model.backend.score(vectors, vectors[:, 0], pairs, scoring, sexes)
     return model.calibration(scores) if model.calibration and model.gives_ratios(scoring) else scores
+
+
+def _extract(
+    model: Model, manifest: pd.DataFrame, n_partitions: int, n_resamplings: int, runner: Runner | None, skip_bad: bool
+) -> tuple[Speech, Floats]:
+    runner, parts = runner or Runner(), upavr_cuts(n_partitions, n_resamplings, model.seed)[-1].n_partitions
+    speech = prepare(recordings(manifest), model.front_end, runner, n_partitions=parts, skip_bad=skip_bad)
+    return speech, Extraction(model.extractor, speech, runner).ivectors(n_partitions, n_resamplings, model.seed)

@@ -16,6 +16,7 @@ from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.normalisation import Cohort
 from ivlib.numerics.scoring import PLDA
 from ivlib.numerics.total_variability import Extractor
+from ivlib.system.extraction import mixture_arrays
 
 FORMAT_VERSION = 1
 COHORTS = ("background", "z_cohort", "t_cohort")
@@ -57,7 +58,7 @@ class Model:
         }
         arrays = {
             "settings": np.array(json.dumps(settings)),
-            **{f"ubm/{name}": value for name, value in asdict(self.extractor.ubm).items()},
+            **{f"ubm/{name}": value for name, value in mixture_arrays(self.extractor.ubm).items()},
             "loadings": self.extractor.loadings,
             "matrix": backend.matrix,
             "offset": backend.offset,
@@ -110,7 +111,7 @@ class Model:
             settings["calibration"] and Calibration(*settings["calibration"]),
             *(settings[name] for name in PLAIN_SETTINGS),
         )
-        shape = (*model.extractor.ubm.means.shape, len(model.backend.matrix))
+        shape = (*model.extractor.ubm.means.shape, len(model.backend.matrix) - model.front_end.kept_means)
         if model.extractor.loadings.shape != shape or shape[1] != model.front_end.dimension:
             raise ValueError("its parts do not fit together")
         return model

@@ -1,10 +1,13 @@
 """Recipes: sets of default values for training. Every recipe runs through the same code."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from ivlib.errors import InputError, check_range
-from ivlib.numerics.backend import Scoring
+from ivlib.numerics import long_term
+from ivlib.numerics.backend import Backend, Labelled, Scoring
 from ivlib.numerics.features import FrontEnd
 
 RATES = (8000, 16000)
@@ -19,7 +22,7 @@ class Recipe:
     components: int | None
     rank: int | None
     speeds: tuple[float, ...]
-    projection: str
+    projection: Literal["lda_wccn", "shrinkage_wccn"]
     scoring: Scoring
     calibrated: bool  # whether `score` gives log-likelihood ratios; `verify` always does
     rate: int | None = None
@@ -42,13 +45,26 @@ class Recipe:
         """A new scikit-learn transformer for `Backend.fit`."""
         from ivlib.numerics import projections
 
-        return {"lda_wccn": projections.lda_wccn, "shrinkage_wccn": projections.ShrinkageWCCN}[self.projection]()
+        return projections.lda_wccn() if self.projection == "lda_wccn" else projections.ShrinkageWCCN("counts")
+
+    def fit_backend(self, training: Labelled) -> Backend:
+        """The recipe's back end, for i-vectors that `long_term.append` has given the front end's kept means."""
+        rng = np.random.default_rng(self.seed)
+        varied = long_term.through_random_microphones(training.vectors, self.front_end.kept_means, rng)
+        return Backend.fit(replace(training, vectors=varied), self.projection_estimator(), impostors=training)
 
 
 RECIPES = {
     "paper": Recipe(FrontEnd(), 1024, 400, (1.0,), "lda_wccn", Scoring("cosine", "zt"), calibrated=False),
     "default": Recipe(
-        FrontEnd(warping=False), None, None, (0.9, 1.0, 1.1), "shrinkage_wccn", Scoring("plda", "as"), calibrated=True
+        FrontEnd(bands=40, warping=False, vad_weight=0.99, aligning_cepstra=10, kept_means=19),
+        components=None,
+        rank=None,
+        speeds=(0.9, 1.0, 1.1),
+        projection="shrinkage_wccn",
+        scoring=Scoring("plda"),
+        calibrated=True,
+        iterations=4,
     ),
 }
 
@@ -61,9 +77,3 @@ def recipe(name: str = "default", **changes: Any) -> Recipe:
     if "n_partitions" in changes or "n_resamplings" in changes:
         changes = {"n_partitions": UPAVR_DEFAULT, "n_resamplings": UPAVR_DEFAULT} | changes
     return replace(RECIPES[name], **changes)
-
-
-def fitted_sizes(frames: int, recordings: int) -> tuple[int, int]:
-    """The number of components and the rank that suit this much training speech."""
-    components = 2 ** min(10, max(3, (frames // 10_000).bit_length() - 1))
-    return components, min(400, max(10, min(recordings // 4, 200)))

@@ -60,6 +60,10 @@ class Speech:
     ids: list[str]
     frames: Integers
 
+    def mean_cepstra(self) -> Floats:
+        """The means that the front end keeps, shape (recordings, kept_means)."""
+        return self.in_order([store.read(chunk.path, "means")[list(chunk.rows)] for chunk in self.chunks])
+
     def in_order(self, by_chunk: Sequence[Floats]) -> Floats:
         """Join arrays that have a row for each recording of a chunk into one, in the order of `ids`."""
         position = {name: row for row, name in enumerate(name for chunk in self.chunks for name in chunk.ids)}
@@ -96,11 +100,11 @@ def length_fault(frames: int, n_partitions: int) -> str:
     return f"too little speech: {frames} frames cannot be cut into {n_partitions} parts" * (frames < n_partitions)
 
 
-def read_features(recording: Recording, front_end: FrontEnd) -> Integers:
-    """A recording's features as they are stored, shape (T, D). `restore` turns them back into floats."""
-    frames = front_end.features(load(recording, front_end.rate))
+def read_features(recording: Recording, front_end: FrontEnd) -> tuple[Integers, Floats]:
+    """A recording's features as they are stored, shape (T, D), and its kept means. `restore` gives floats again."""
+    frames, means = front_end.features_and_means(load(recording, front_end.rate))
     frames *= 1 / STEP
-    return np.clip(np.rint(frames, out=frames), -32767, 32767, out=frames).astype(np.int16)
+    return np.clip(np.rint(frames, out=frames), -32767, 32767, out=frames).astype(np.int16), means
 
 
 def restore(stored: Integers) -> Floats:
@@ -169,15 +173,16 @@ def _store_features(front_end: FrontEnd, task: tuple[Path, list[Recording]]) -> 
     path, recordings = task
 
     def compute() -> store.Arrays:
-        frames, faults = [], []
-        for recording in recordings:
+        frames: list[Integers] = [np.empty((0, front_end.dimension), np.int16)] * len(recordings)
+        means, faults = np.zeros((len(recordings), front_end.kept_means), np.float32), [""] * len(recordings)
+        for row, recording in enumerate(recordings):
             try:
-                frames.append(read_features(recording, front_end))
-                faults.append("")
+                frames[row], means[row] = read_features(recording, front_end)
             except InputError as error:
-                frames.append(np.empty((0, front_end.dimension), np.int16))
-                faults.append(str(error))
+                if isinstance(error.__context__, OSError):  # it may pass, so it must not be stored
+                    raise InputError(f"{recording.path}: {error}") from None
+                faults[row] = str(error)
         offsets = np.cumsum([0, *map(len, frames)])
-        return {"frames": np.concatenate(frames), "offsets": offsets, "faults": np.array(faults)}
+        return {"frames": np.concatenate(frames), "offsets": offsets, "means": means, "faults": np.array(faults)}
 
     store.ensure(path, compute)

@@ -6,6 +6,7 @@ import shutil
 import threading
 import uuid
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -82,9 +83,10 @@ def read(path: Path, name: str) -> NDArray[Any]:
 
 def discard(path: Path) -> None:
     """Remove an entry. It goes out of sight first, so that a kill cannot leave half of it."""
-    if path.exists():
+    with suppress(FileNotFoundError):  # it is gone, or another process is removing it
         path.rename(path.with_name(f".partial-{uuid.uuid4().hex}"))
-    shutil.rmtree(path.parent)
+    with suppress(FileNotFoundError):
+        shutil.rmtree(path.parent)
 
 
 def folders() -> list[Path]:

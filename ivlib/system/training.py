@@ -9,14 +9,17 @@ import pandas as pd
 
 from ivlib.corpora.audio import Header, Recording
 from ivlib.corpora.manifests import recordings
+from ivlib.corpora.own import fitted_sizes
 from ivlib.errors import InputError, NotEnoughDataError
+from ivlib.numerics import long_term
 from ivlib.numerics.arrays import Floats
-from ivlib.numerics.backend import MIN_GROUP_SPEAKERS, Backend, Labelled
+from ivlib.numerics.backend import MIN_GROUP_SPEAKERS, Labelled
 from ivlib.numerics.calibration import calibrate_held_out
+from ivlib.numerics.spectra import FRAMES_PER_SECOND
 from ivlib.system.em import check_sizes, train_extractor
 from ivlib.system.extraction import Extraction, upavr_cuts
 from ivlib.system.model import Model
-from ivlib.system.recipes import RECIPES, Recipe, fitted_sizes
+from ivlib.system.recipes import RECIPES, Recipe
 from ivlib.system.runner import Runner
 from ivlib.system.speech import Speech, prepare, probe_all
 
@@ -43,27 +46,24 @@ def train(
     speech, voices = _voices(manifest, recipe, runner, skip_bad)
     _check_speakers(voices)
 
-    copies = voices["voice_speed"].nunique()
-    components, rank = fitted_sizes(int(speech.frames.sum()) // copies, len(voices) // copies)
+    seconds = speech.frames.sum() / FRAMES_PER_SECOND
+    components, rank = fitted_sizes(seconds, len(voices))
     components = recipe.components or components
     rank = recipe.rank or min(rank, components * speech.front_end.dimension)
     log.info(
         "Training %d components and rank %d on %d recordings of %d speakers (%d voices), %.2f hours of speech.",
         *(components, rank, len(voices), voices["speaker"].nunique(), voices["voice"].nunique()),
-        speech.frames.sum() / 360_000,
+        seconds / 3600,
     )
     extractor = train_extractor(speech, components, rank, runner, iterations=recipe.iterations, seed=recipe.seed)
-    extraction = Extraction(extractor, speech, runner)
-    training = labelled(voices, extraction.ivectors(*upavr))
+    ivectors = Extraction(extractor, speech, runner).ivectors(*upavr)
+    training = labelled(voices, long_term.append(ivectors, speech.mean_cepstra()))
     if (training.sexes != training.groups()).any():
         log.info("One group for all: a group for each sex needs every label, and %d speakers.", MIN_GROUP_SPEAKERS)
 
-    def fit(vectors: Labelled) -> Backend:
-        return Backend.fit(vectors, recipe.projection_estimator())
-
-    backend = fit(training)
+    backend = recipe.fit_backend(training)
     try:
-        calibration = calibrate_held_out(training, fit, recipe.scoring)
+        calibration = calibrate_held_out(training, recipe.fit_backend, recipe.scoring)
     except NotEnoughDataError as error:
         calibration = None
         log.warning("The model is not calibrated, so it can score but not decide. With speakers held out, %s.", error)

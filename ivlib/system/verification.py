@@ -7,6 +7,7 @@ import numpy as np
 
 from ivlib.corpora.audio import Recording, probe
 from ivlib.errors import InputError
+from ivlib.numerics import long_term
 from ivlib.numerics.alignment import align, statistics
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.calibration import bayes_threshold
@@ -35,7 +36,7 @@ def verify(
     vectors, faults = [], {}
     for recording, its_cuts in [*((enrolment, cuts) for enrolment in dict.fromkeys(enrolments)), (test, [WHOLE])]:
         try:
-            vectors.append(_ivectors(model, recording, its_cuts))
+            vectors.append(_vectors(model, recording, its_cuts))
         except InputError as error:
             faults[recording] = str(error)
     if faults:
@@ -48,13 +49,15 @@ def verify(
     return Verdict(float(scores[0]), llr, threshold, llr > threshold)
 
 
-def _ivectors(model: Model, recording: Recording, cuts: list[Cut]) -> Floats:
+def _vectors(model: Model, recording: Recording, cuts: list[Cut]) -> Floats:
     if fault := header_fault(probe(recording), model.front_end.rate):
         raise InputError(fault)
-    frames, ubm = restore(read_features(recording, model.front_end)), model.extractor.ubm
+    stored, means = read_features(recording, model.front_end)
+    frames, ubm = restore(stored), model.extractor.ubm
     if fault := length_fault(len(frames), cuts[-1].n_partitions):
         raise InputError(fault)
     posteriors = align(ubm, frames)[0]
-    return model.extractor.ivectors(
+    ivectors = model.extractor.ivectors(
         statistics(ubm, frames, posteriors, cut.parts(len(frames), recording.id)) for cut in cuts
     )
+    return long_term.append(ivectors[None], means[None])[0]
