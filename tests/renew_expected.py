@@ -18,7 +18,7 @@ EXPECTED = Path(__file__).parent / "expected"
 
 def renew(paths):
     with tempfile.TemporaryDirectory() as folder:
-        if paths:  # the scorecard reads the tables of the notebooks that are not run
+        if paths:  # keep the tables of the notebooks that are not run
             shutil.copytree(EXPECTED, folder, dirs_exist_ok=True)
         run_study(out_dir=folder, notebooks=paths)
         for path in paths or bundled("notebooks").glob("*.ipynb"):

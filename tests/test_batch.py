@@ -50,7 +50,7 @@ def add(tmp_path, monkeypatch):
 def test_a_whole_run(add, tmp_path, monkeypatch):
     add("01_first.ipynb", RECORD, "n_partitions = 4  # N\nsizes = [1]\nname = 'x'")
     add("02_lacking.ipynb", LACK, "seed = 0")
-    add("00_scorecard.ipynb", "import os\nassert os.path.exists(out_dir + '/02_lacking.html')")
+    add("00_scorecard.ipynb", "pass")
     stray = tmp_path / "jupyter/kernels/python3"
     stray.mkdir(parents=True)
     (stray / "kernel.json").write_text(json.dumps({"argv": ["false"], "display_name": "Other", "language": "python"}))

@@ -44,9 +44,9 @@ def differences(found, expected):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """nbval's run of a copy of the notebooks, the scorecard last, and the folder of their results."""
+    """nbval's run of a copy of the notebooks, and the folder of their results."""
     folder = tmp_path_factory.mktemp("notebooks")
-    paths = sorted(bundled("notebooks").glob("*.ipynb"), key=lambda path: (path.stem.endswith("scorecard"), path))
+    paths = sorted(bundled("notebooks").glob("*.ipynb"))
     copies = [shutil.copy(path, folder) for path in paths]
     (folder / "sanitise.cfg").write_text(SANITISER)
     (folder / "conftest.py").write_text(IGNORE_PROGRESS_AND_HTML)

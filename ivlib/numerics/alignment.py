@@ -11,7 +11,7 @@ from ivlib.numerics.arrays import Floats, Integers, kernel
 BEAM = 5.0  # a component is dropped if it is this many nats less likely than the frame's best
 MOST = 12  # the beam narrows until a frame has at most this many components
 LANES = 64  # components whose likelihoods are compared side by side
-TILE = 256  # frames at a time, so that their likelihoods stay in the processor's cache
+TILE = 512  # frames at a time, so that their likelihoods stay in the processor's cache
 
 
 @dataclass(frozen=True)

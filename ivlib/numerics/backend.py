@@ -71,6 +71,10 @@ class Labelled:
         """The same recordings without their parts."""
         return replace(self, vectors=self.vectors[:, :1])
 
+    def natural(self) -> Mask:
+        """Which recordings are at the speed nearest to 1."""
+        return np.isclose(np.abs(self.speeds - 1), np.abs(self.speeds - 1).min())
+
     def groups(self) -> Labels:
         """Each recording's group: its sex, or "" for all unless each sex has enough speakers."""
         speakers = {sex: len(set(self.speakers[self.sexes == sex])) for sex in set(self.sexes)}
@@ -132,8 +136,7 @@ class Backend:
                 for rows, parts in ((background, 1), (z_rows, 1), (t_rows, None))
             )
             pool = whole[whole.sexes == sex] if sex and sex in whole.sexes else whole
-            natural = np.abs(pool.speeds - 1) == np.abs(pool.speeds - 1).min()
-            groups.append(Group(str(sex), pool.vectors[natural, 0].mean(axis=0, dtype=np.float64), *cohorts))
+            groups.append(Group(str(sex), pool.vectors[pool.natural(), 0].mean(axis=0, dtype=np.float64), *cohorts))
         return cls(matrix, offset, plda, groups)
 
     def choose_groups(self, enrolments: Floats, sexes: Labels | None = None) -> Integers:

@@ -51,23 +51,41 @@ def calibrate(scores: Floats, target: Mask) -> Calibration:
     return Calibration(float(line[0] / spread), float(line[1] - line[0] * centre / spread))
 
 
-def calibrate_held_out(training: Labelled, fit: Callable[[Labelled], Backend], scoring: Scoring) -> Calibration:
-    """Calibrate on scores of speakers that the back end was not fitted to, by cross-validation over speakers."""
+class Fold(NamedTuple):
+    """The recordings of some speakers who are held out, and those of them that are scored: masks of shape (n,)."""
+
+    members: Mask
+    scored: Mask
+
+
+def speaker_folds(training: Labelled) -> list[Fold]:
+    """Deal the speakers of each sex into folds. Only recordings at the most natural speed are scored."""
     _, first, index = np.unique(training.speakers, return_index=True, return_inverse=True)
     n_folds = min(FOLDS, len(first) // 2)
     if n_folds < 2:
         raise NotEnoughDataError("calibration needs at least four speakers")
-    place = np.argsort(np.argsort(training.sexes[first], kind="stable"))
-    folds = (place % n_folds)[index]
-    natural = np.abs(training.speeds - 1) == np.abs(training.speeds - 1).min()
-    scores, targets = [], []
-    for fold in range(n_folds):
-        held = training[_thin(np.flatnonzero((folds == fold) & natural), index)]
-        trials, target = _pairs(held)
-        scores.append(fit(training[folds != fold]).score(held.vectors, held.vectors[:, 0], trials, scoring, held.sexes))
-        targets.append(target)
-    if not np.concatenate(targets).any():
+    numbers = (np.argsort(np.argsort(training.sexes[first], kind="stable")) % n_folds)[index]
+    natural, rows = training.natural(), np.arange(len(training))
+    memberships = (numbers == fold for fold in range(n_folds))
+    folds = [Fold(members, np.isin(rows, _thin(rows[members & natural], index))) for members in memberships]
+    if not any(_pairs(training[fold.scored])[1].any() for fold in folds):
         raise NotEnoughDataError("calibration needs speakers with two or more sessions")
+    return folds
+
+
+def calibrate_held_out(
+    training: Labelled, fit: Callable[[Labelled], Backend], scoring: Scoring, unseen: Floats | None = None
+) -> Calibration:
+    """Calibrate on scores of speakers that the back end was not fitted to, over `speaker_folds`.
+
+    `unseen`, in the shape of the training vectors, gives those to score from an extractor that has not heard them.
+    """
+    scores, targets = [], []
+    for fold in speaker_folds(training):
+        held = training[fold.scored]
+        vectors, (trials, target) = held.vectors if unseen is None else unseen[fold.scored], _pairs(held)
+        scores.append(fit(training[~fold.members]).score(vectors, vectors[:, 0], trials, scoring, held.sexes))
+        targets.append(target)
     return calibrate(np.concatenate(scores), np.concatenate(targets))
 
 

@@ -113,12 +113,17 @@ def expect(extractor: Extractor, utterances: Iterable[Statistics]) -> Sums:
     return sums
 
 
+def solve_loadings(ubm: Mixture, sums: Sums) -> Extractor:
+    """The M step alone, which keeps the i-vectors' coordinates."""
+    loadings = sums.cross.reshape(*ubm.means.shape, -1).copy()
+    packed.solve(sums.weighted, 1e-3, loadings, False)  # the ridge gives an unvisited component T_c = 0
+    return Extractor(ubm, loadings)
+
+
 def maximise(ubm: Mixture, sums: Sums) -> Extractor:
     """The M step, then a minimum-divergence step, which rescales T so that E[w w'] = I over the utterances."""
-    rank = sums.cross.shape[1]
-    loadings = sums.cross.reshape(*ubm.means.shape, rank).copy()
-    packed.solve(sums.weighted, 1e-3, loadings, False)  # the ridge gives an unvisited component T_c = 0
-    return _rotated(ubm, loadings, np.linalg.cholesky(packed.symmetric(sums.second, rank) / sums.utterances))
+    second = packed.symmetric(sums.second, sums.cross.shape[1]) / sums.utterances
+    return _rotated(ubm, solve_loadings(ubm, sums).loadings, np.linalg.cholesky(second))
 
 
 def diagonalise(extractor: Extractor) -> Extractor:

@@ -11,12 +11,15 @@ import numpy as np
 from ivlib.errors import MAX_COMPONENTS, MAX_RANK, InputError, NotEnoughDataError, check_range
 from ivlib.numerics import total_variability, ubm
 from ivlib.numerics.alignment import Mixture, statistics
+from ivlib.numerics.arrays import Floats
 from ivlib.numerics.total_variability import Extractor, Sums
 from ivlib.system import store
 from ivlib.system.extraction import (
     Aligned,
+    Extraction,
     align_all,
     extractor_arrays,
+    extractor_entry,
     mixture_arrays,
     read_extractor,
     read_mixture,
@@ -56,14 +59,9 @@ def train_extractor(
         aligned = align_all(mixture, speech, runner)
         rng = np.random.default_rng(seed)
         store.ensure(steps[0], lambda: extractor_arrays(total_variability.initialise(mixture, rank, rng)))
-        workers = min(
-            runner.workers, len(aligned), MAX_SUMS_BYTES // _sums_bytes(components, rank, speech.front_end.dimension)
-        )
-        shares = [aligned[worker::workers] for worker in range(workers)]
 
         def iterate(previous: Path) -> store.Arrays:
-            sums = reduce(operator.iadd, runner.map(partial(_expect_chunks, previous), shares))
-            return extractor_arrays(total_variability.maximise(mixture, sums))
+            return extractor_arrays(total_variability.maximise(mixture, _expect(previous, aligned, runner)))
 
         with runner.bar(total=iterations, desc="Total variability") as bar:
             for previous, step in itertools.pairwise(steps):
@@ -72,6 +70,40 @@ def train_extractor(
         return extractor_arrays(total_variability.diagonalise(shared_extractor(steps[-1])))
 
     return read_extractor(_keep_only(store.entry("total_variability", *inputs, iterations), train, steps))
+
+
+def unseen_ivectors(
+    extractor: Extractor, folds: list[Speech], scored: list[Speech], upavr: tuple[int, int, int], runner: Runner
+) -> Floats:
+    """The i-vectors of each `scored[f]`, one after another, as if `folds[f]` had been kept out of T's training.
+
+    T fits its training speakers so closely that their i-vectors are far longer than a stranger's. One M step on the
+    other folds' sums takes that out, and keeps the coordinates. `upavr` is N, R and the seed.
+    """
+    model = extractor_entry(extractor)
+    keys = [[chunk.key for chunk in speech.chunks] for speech in (*folds, *scored)]
+    steps = [store.entry("sums", store.key(model), keys, fold) for fold in range(len(folds))]
+
+    def expect(speech: Speech) -> store.Arrays:
+        sums = _expect(model, align_all(extractor.ubm, speech, runner), runner)
+        return {"weighted": sums.weighted, "cross": sums.cross, "second": sums.second}
+
+    def extract() -> store.Arrays:
+        store.ensure(model, partial(extractor_arrays, extractor))
+        found = []
+        with runner.bar(total=2 * len(folds), desc="Calibration") as bar:
+            for step, speech in zip(steps, folds, strict=True):
+                store.ensure(step, partial(expect, speech))
+                bar.update()
+            for step, speech in zip(steps, scored, strict=True):
+                others = (_read_sums(path) for path in steps if path != step)
+                blind = total_variability.solve_loadings(extractor.ubm, reduce(operator.iadd, others))
+                found.append(Extraction(blind, speech, runner).ivectors(*upavr))
+                store.discard(extractor_entry(blind))
+                bar.update()
+        return {"ivectors": np.concatenate(found)}
+
+    return store.read(_keep_only(store.entry("unseen", store.key(model), keys, upavr), extract, steps), "ivectors")
 
 
 def train_mixture(speech: Speech, components: int, runner: Runner, seed: int = 0) -> Mixture:
@@ -130,6 +162,18 @@ def _draw_frames(speech: Speech, size: int, seed: int) -> store.Arrays:
 
 def _expect_frames(mixture: Mixture, sample: Path, span: tuple[int, int]) -> ubm.Moments:
     return ubm.expect(mixture, restore(store.read(sample, "frames")[slice(*span)]))
+
+
+def _expect(model: Path, aligned: list[Aligned], runner: Runner) -> Sums:
+    """The E step of T. Each worker takes one share of the chunks, so that it returns its large sums only once."""
+    components, dimension, rank = store.read(model, "loadings").shape
+    workers = min(runner.workers, len(aligned), MAX_SUMS_BYTES // _sums_bytes(components, rank, dimension))
+    shares = [aligned[worker::workers] for worker in range(workers)]
+    return reduce(operator.iadd, runner.map(partial(_expect_chunks, model), shares))
+
+
+def _read_sums(path: Path) -> Sums:
+    return Sums(store.read(path, "weighted"), store.read(path, "cross"), store.read(path, "second"))
 
 
 def _expect_chunks(model: Path, chunks: list[Aligned]) -> Sums:

@@ -90,7 +90,7 @@ class Extraction:
 
     @cached_property
     def _model(self) -> Path:
-        return store.entry("extractor", *extractor_arrays(self.extractor).values())
+        return extractor_entry(self.extractor)
 
 
 def align_all(ubm: Mixture, speech: Speech, runner: Runner) -> list[Aligned]:
@@ -116,6 +116,11 @@ def mixture_arrays(ubm: Mixture) -> store.Arrays:
 
 def extractor_arrays(extractor: Extractor) -> store.Arrays:
     return {**mixture_arrays(extractor.ubm), "loadings": extractor.loadings}
+
+
+def extractor_entry(extractor: Extractor) -> Path:
+    """Where workers find an extractor, once it has been put there."""
+    return store.entry("extractor", *extractor_arrays(extractor).values())
 
 
 def read_mixture(path: Path) -> Mixture:

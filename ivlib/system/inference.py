@@ -27,8 +27,9 @@ def extract(
     skip_bad: bool = False,
 ) -> tuple[list[str], Floats]:
     """The ids of the usable recordings, and their raw i-vectors, shape (recordings, R N + 1, K)."""
-    speech, ivectors = _extract(model, manifest, n_partitions, n_resamplings, runner, skip_bad)
-    return speech.ids, ivectors
+    runner, parts = runner or Runner(), upavr_cuts(n_partitions, n_resamplings, model.seed)[-1].n_partitions
+    speech = prepare(recordings(manifest), model.front_end, runner, n_partitions=parts, skip_bad=skip_bad)
+    return speech.ids, Extraction(model.extractor, speech, runner).ivectors(n_partitions, n_resamplings, model.seed)
 
 
 def score(
@@ -46,26 +47,25 @@ def score(
     A calibrated model's own scores are log-likelihood ratios. Only recordings that a trial names are read.
     With `skip_bad`, a trial that names a bad recording scores NaN. `source` names the trials in errors.
     """
-    scoring = scoring or model.scoring
+    runner, scoring = runner or Runner(), scoring or model.scoring
     enrol, test = locate(trials, manifest["id"], source)
     enrolled, tested = (np.bincount(side, minlength=len(manifest)) > 0 for side in (enrol, test))
-    upavr = (model.n_partitions, model.n_resamplings if scoring.method != "plda" else 0)
-    speech, ivectors = _extract(model, manifest[enrolled | tested], *upavr, runner, skip_bad)
-    vectors = long_term.append(ivectors, speech.mean_cepstra())
+    repeats = model.n_resamplings if scoring.method != "plda" else 0
+    needed, parts = recordings(manifest[enrolled | tested]), model.n_partitions if repeats else 1
+    speech = prepare(needed, model.front_end, runner, n_partitions=parts, skip_bad=skip_bad)
+
+    def vectors(speech: Speech, repeats: int) -> Floats:
+        ivectors = Extraction(model.extractor, speech, runner).ivectors(parts, repeats, model.seed)
+        return long_term.append(ivectors, speech.mean_cepstra())
 
     usable = manifest["id"].isin(speech.ids).to_numpy()
-    rows, scorable = np.cumsum(usable, dtype=np.int32) - 1, usable[enrol] & usable[test]
+    scorable, enrolled = usable[enrol] & usable[test], enrolled & usable
     if not scorable.any():
         raise InputError(f"{source}: every trial names a bad recording")
-    pairs, sexes = (rows[enrol[scorable]], rows[test[scorable]]), manifest["sex"].to_numpy(str)[usable]
+    tests = vectors(speech, 0)
+    enrolments = vectors(speech.only(set(manifest["id"][enrolled])), repeats) if repeats else tests[enrolled[usable]]
+    enrol_rows, test_rows = (np.cumsum(side, dtype=np.int32) - 1 for side in (enrolled, usable))
+    pairs, sexes = (enrol_rows[enrol[scorable]], test_rows[test[scorable]]), manifest["sex"].to_numpy(str)[enrolled]
     scores = np.full(len(trials), np.nan)
-    scores[scorable] = model.backend.score(vectors, vectors[:, 0], pairs, scoring, sexes)
+    scores[scorable] = model.backend.score(enrolments, tests[:, 0], pairs, scoring, sexes)
     return model.calibration(scores) if model.calibration and model.gives_ratios(scoring) else scores
-
-
-def _extract(
-    model: Model, manifest: pd.DataFrame, n_partitions: int, n_resamplings: int, runner: Runner | None, skip_bad: bool
-) -> tuple[Speech, Floats]:
-    runner, parts = runner or Runner(), upavr_cuts(n_partitions, n_resamplings, model.seed)[-1].n_partitions
-    speech = prepare(recordings(manifest), model.front_end, runner, n_partitions=parts, skip_bad=skip_bad)
-    return speech, Extraction(model.extractor, speech, runner).ivectors(n_partitions, n_resamplings, model.seed)

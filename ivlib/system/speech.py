@@ -60,6 +60,17 @@ class Speech:
     ids: list[str]
     frames: Integers
 
+    def only(self, ids: set[str]) -> "Speech":
+        """The same speech, with just these recordings."""
+        kept = ([pair for pair in zip(chunk.rows, chunk.ids, strict=True) if pair[1] in ids] for chunk in self.chunks)
+        chunks = [
+            Chunk(chunk.path, *zip(*pairs, strict=True))
+            for chunk, pairs in zip(self.chunks, kept, strict=True)
+            if pairs
+        ]
+        rows = [row for row, name in enumerate(self.ids) if name in ids]
+        return Speech(self.front_end, chunks, [self.ids[row] for row in rows], self.frames[rows])
+
     def mean_cepstra(self) -> Floats:
         """The means that the front end keeps, shape (recordings, kept_means)."""
         return self.in_order([store.read(chunk.path, "means")[list(chunk.rows)] for chunk in self.chunks])

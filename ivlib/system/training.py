@@ -14,9 +14,9 @@ from ivlib.errors import InputError, NotEnoughDataError
 from ivlib.numerics import long_term
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.backend import MIN_GROUP_SPEAKERS, Labelled
-from ivlib.numerics.calibration import calibrate_held_out
+from ivlib.numerics.calibration import Calibration, calibrate_held_out, speaker_folds
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
-from ivlib.system.em import check_sizes, train_extractor
+from ivlib.system.em import check_sizes, train_extractor, unseen_ivectors
 from ivlib.system.extraction import Extraction, upavr_cuts
 from ivlib.system.model import Model
 from ivlib.system.recipes import RECIPES, Recipe
@@ -56,14 +56,14 @@ def train(
         seconds / 3600,
     )
     extractor = train_extractor(speech, components, rank, runner, iterations=recipe.iterations, seed=recipe.seed)
-    ivectors = Extraction(extractor, speech, runner).ivectors(*upavr)
-    training = labelled(voices, long_term.append(ivectors, speech.mean_cepstra()))
+    extraction = Extraction(extractor, speech, runner)
+    training = labelled(voices, long_term.append(extraction.ivectors(*upavr), speech.mean_cepstra()))
     if (training.sexes != training.groups()).any():
         log.info("One group for all: a group for each sex needs every label, and %d speakers.", MIN_GROUP_SPEAKERS)
 
     backend = recipe.fit_backend(training)
     try:
-        calibration = calibrate_held_out(training, recipe.fit_backend, recipe.scoring)
+        calibration = _calibrate(training, extraction, recipe)
     except NotEnoughDataError as error:
         calibration = None
         log.warning("The model is not calibrated, so it can score but not decide. With speakers held out, %s.", error)
@@ -75,6 +75,16 @@ def labelled(manifest: pd.DataFrame, vectors: Floats, **known: Floats) -> Labell
     columns = {"voices": "voice", "speeds": "voice_speed", "sexes": "sex", "sessions": "session"}
     labels = {field: manifest[column].to_numpy() for field, column in columns.items()}
     return Labelled.of(vectors, manifest["speaker"].to_numpy(), **labels, **known)
+
+
+def _calibrate(training: Labelled, extraction: Extraction, recipe: Recipe) -> Calibration:
+    """Calibrate on speakers who are strangers to the back end and to T alike."""
+    folds, ids, extractor = speaker_folds(training), np.array(extraction.speech.ids), extraction.extractor
+    members, scored = ([extraction.speech.only(set(ids[mask])) for mask in masks] for masks in zip(*folds, strict=True))
+    upavr = recipe.n_partitions, recipe.n_resamplings, recipe.seed
+    unseen, rows = training.vectors.copy(), np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
+    unseen[rows, :, : extractor.rank] = unseen_ivectors(extractor, members, scored, upavr, extraction.runner)
+    return calibrate_held_out(training, recipe.fit_backend, recipe.scoring, unseen)
 
 
 def _training_rows(manifest: pd.DataFrame, sex: str | None) -> pd.DataFrame:

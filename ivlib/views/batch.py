@@ -81,10 +81,8 @@ def run_study(
             else:
                 print(f"{name}: {outcomes[name]}", file=sys.stderr)
 
-    last = [name for name in sources if name.endswith("scorecard")]  # it reads the results of the others
     with ThreadPool(min(cores, AT_ONCE)) as pool:
-        for names in ([name for name in sources if name not in last], last):
-            pool.map(run, names, chunksize=1)
+        pool.map(run, sources, chunksize=1)
 
     index = out / "index.html"
     entries = {name: (pages.title(sources[name], name), str(outcome)) for name, outcome in outcomes.items()}
