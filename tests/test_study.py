@@ -13,8 +13,10 @@ from ivlib.numerics.backend import COSINE, Labelled
 from ivlib.numerics.bootstrap import Rates
 from ivlib.numerics.metrics import equal_error_rate
 from ivlib.numerics.projections import lda_wccn
+from ivlib.numerics.total_variability import Extractor
+from ivlib.system.extraction import Cut
 from ivlib.system.results import Scorecard, beside, rate_columns
-from ivlib.system.study import Study
+from ivlib.system.study import TIMED_RECORDINGS, Study
 from ivlib.system.tuning import HeldOut, pca_dimensions
 from ivlib.views import plots, tables, verdicts
 
@@ -41,6 +43,26 @@ def relabelled(protocol):
     manifest.loc[manifest["rendering"] == "telephone", "speaker"] = ""
     trials = protocol.trials.assign(impostors=~protocol.trials["target"])
     return Study(replace(protocol, manifest=manifest, trials=trials, conditions=(*protocol.conditions, "impostors")))
+
+
+def test_enrolments_are_never_tried_on_their_own_sessions(study):
+    models, (model, test), target = study.enrolment_trials(3)
+    speaker, session, sex = (study.test[name].to_numpy(str) for name in ("speaker", "session", "sex"))
+    assert all(len(set(speaker[rows])) == 1 and len(set(session[rows])) == 3 for rows in models)
+    assert (target == (speaker[models[model, 0]] == speaker[test])).all()
+    assert (sex[models[model, 0]] == sex[test]).all()
+    assert (session[models[model]] != session[test, None]).all()
+    assert target.sum() == len(models)  # of a speaker's four sessions, one is left
+    with pytest.raises(NotEnoughDataError, match="5 recordings"):
+        study.enrolment_trials(4)
+
+
+def test_timing_extracts_parts_that_the_store_already_holds(study, monkeypatch):
+    study.training(4, 1)
+    extract, made = Extractor.ivectors, []
+    monkeypatch.setattr(Extractor, "ivectors", lambda *given: made.append(len(extract(*given))))
+    study.seconds_to_extract([Cut(4, 0)])
+    assert made[-1] == 4 * TIMED_RECORDINGS
 
 
 def test_draws_are_nested_and_differ_by_number(study):

@@ -13,14 +13,18 @@ COUNTERPARTS = {"same_microphone": "CC1", "different_microphone": "CC2", "teleph
 COUNTERPARTS |= {f"cc{number}": f"CC{number}" for number in (1, 2, 4, 7, 9)}
 
 
-def rate_columns(rates: Rates) -> dict[str, float]:
-    """`eer` in per cent and both minDCFs, each with `_low` and `_high`, the ends of its 95% interval."""
-    measures = rates._replace(eer=100 * rates.eer)._asdict()
+def interval_columns(**measures: Floats) -> dict[str, float]:
+    """Each measure (1 + draws,) under its name, with `_low` and `_high`, the ends of its 95% interval."""
     return {
         name + end: value
         for name, measure in measures.items()
         for end, value in zip(("", "_low", "_high"), interval(measure), strict=True)
     }
+
+
+def rate_columns(rates: Rates) -> dict[str, float]:
+    """`interval_columns` of `eer`, in per cent, and of both minDCFs."""
+    return interval_columns(**rates._replace(eer=100 * rates.eer)._asdict())
 
 
 def beside(table: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """What the notebooks share: a protocol, the extractor trained on it, and its i-vectors, all through the store."""
 
+import time
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ from ivlib.corpora.manifests import recordings
 from ivlib.corpora.protocol import Protocol, trial_table
 from ivlib.corpora.trials import locate
 from ivlib.errors import NotEnoughDataError, check_range
+from ivlib.numerics.alignment import statistics
 from ivlib.numerics.arrays import Floats, Integers, Mask
 from ivlib.numerics.backend import COSINE, Backend, Labelled, Scoring
 from ivlib.numerics.bootstrap import Bootstrap, Rates
 from ivlib.numerics.projections import SingularScatterError
 from ivlib.system.em import train_extractor
-from ivlib.system.extraction import Extraction
+from ivlib.system.extraction import Cut, Extraction, align_all, utterances
 from ivlib.system.recipes import RECIPES
 from ivlib.system.runner import Runner
 from ivlib.system.speech import Speech, prepare
@@ -23,6 +26,8 @@ from ivlib.system.training import labelled
 
 MOST_SESSIONS = 8  # the last column of Table II
 SINGULAR_SHARE = 191 / 400  # the paper's training speakers for each dimension of its i-vectors
+TIMED_RECORDINGS = 48
+MOST_ENROLMENTS = 1000
 ZT_NORM = Scoring(norm="zt")  # as in Tables II and III
 
 
@@ -130,6 +135,40 @@ class Study:
     def extract(self, manifest: pd.DataFrame) -> Extraction:
         """The i-vectors of other recordings, such as cuts of `protocol.long`."""
         return Extraction(self.extractor, self._prepare(manifest), self.runner)
+
+    def seconds_to_extract(self, cuts: list[Cut]) -> float:
+        """Processor seconds that these cuts' i-vectors take for one aligned training recording, timed afresh."""
+        ubm = self.extractor.ubm
+        chunks = map(utterances, align_all(ubm, self.train_side.speech, self.runner))
+        sample = list(islice(chain.from_iterable(chunks), TIMED_RECORDINGS))
+        for batch in (sample[:1], sample):  # the first only loads the compiled code and the extractor's tables
+            start = time.process_time()
+            self.extractor.ivectors(
+                statistics(ubm, frames, posteriors, cut.parts(len(frames), name))
+                for cut in cuts
+                for name, frames, posteriors in batch
+            )
+        return (time.process_time() - start) / len(sample)
+
+    def enrolment_trials(self, size: int) -> tuple[Integers, tuple[Integers, Integers], Mask]:
+        """Enrolments of several recordings (models, size), their trials as (model, test), and which are targets.
+
+        Recordings are rows of `test`, one for each source, of the speakers who have more than `size`. An enrolment
+        is tried on all those of its sex, except those from its own sessions.
+        """
+        pool = self.test.drop_duplicates("source").sort_values(["session", "id"])
+        runs = [run.index.to_numpy() for _, run in pool.groupby("speaker") if len(run) > size]
+        if len(runs) < 2:
+            raise NotEnoughDataError(f"it needs two test speakers with {size + 1} recordings each")
+        models = np.concatenate([np.column_stack([np.roll(run, -turn) for turn in range(size)]) for run in runs])
+        models, tests = models[:: 1 + len(models) // MOST_ENROLMENTS], np.concatenate(runs)
+        labels = self.test.assign(session=self.test["session"].mask(self.test["session"] == "", self.test["source"]))
+        codes = (pd.factorize(labels[name])[0] for name in ("speaker", "sex", "session"))
+        target, same_sex, same_session = ((code[models, None] == code[tests]).any(axis=1) for code in codes)
+        model, test = np.nonzero(same_sex & ~(target & same_session))
+        if len(set(target[model, test])) < 2:
+            raise NotEnoughDataError("it needs test speakers of one sex, with a session left over after enrolment")
+        return models, (model, tests[test]), target[model, test]
 
     def _prepare(self, manifest: pd.DataFrame) -> Speech:
         return prepare(recordings(manifest), self.front_end, self.runner, skip_bad=self.skip_bad)

@@ -18,8 +18,8 @@ def with_interval(table: pd.DataFrame, measure: str, digits: int, missing: str) 
 
 def wide(table: pd.DataFrame, measure: str, rows: list[str], columns: str) -> pd.DataFrame:
     """A cell for each result: ours, its interval, then the paper's in square brackets. NaN means a singular S_w."""
-    text = with_interval(table, measure, 1 if measure == "eer" else 2, "singular")
-    paper = table[f"paper_{measure}"]
+    text = with_interval(table, measure, 1 if measure.startswith("eer") else 2, "singular")
+    paper = table.get(f"paper_{measure}", pd.Series(float("nan"), table.index))
     cells = table.assign(text=text.where(paper.isna(), text + paper.map(" [{:.2f}]".format)))
     cells = cells.pivot(index=rows, columns=columns, values="text")
     return cells.reindex(index=table.set_index(rows).index.unique(), columns=table[columns].unique())
