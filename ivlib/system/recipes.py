@@ -45,7 +45,7 @@ class Recipe:
         """A new scikit-learn transformer for `Backend.fit`."""
         from ivlib.numerics import projections
 
-        return projections.lda_wccn() if self.projection == "lda_wccn" else projections.ShrinkageWCCN("counts")
+        return projections.lda_wccn() if self.projection == "lda_wccn" else projections.ShrinkageWCCN()
 
     def fit_backend(self, training: Labelled) -> Backend:
         """The recipe's back end, for i-vectors that `long_term.append` has given the front end's kept means."""

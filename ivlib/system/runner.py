@@ -29,7 +29,7 @@ class Runner:
 
     jobs: int | None = None
     scheduler: str | None = None
-    bar: Callable[..., Any] = partial(tqdm, leave=False, delay=0.5, mininterval=0.5)  # noqa: RUF009
+    bar: Callable[..., Any] = partial(tqdm, leave=False, delay=0.5, mininterval=0.5, position=0)  # noqa: RUF009
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
