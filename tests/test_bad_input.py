@@ -84,6 +84,13 @@ def test_training_sets_that_are_too_small(tiny_corpus, tmp_path, out):
     run("train", tiny_corpus, "--recipe", "paper", "--components", 8, "--rank", 20, "--partitions", 4, "-o", out)
 
 
+def test_a_scatter_that_must_be_singular_is_refused_before_training(tiny_corpus, out, cache_folder):
+    sizes = "--recipe", "paper", "--components", 8, "--rank"
+    assert "rank is 16 in 17" in refuse("train", tiny_corpus, *sizes, 17, output=out)
+    assert not (cache_folder / "store/ubm").exists()
+    run("train", tiny_corpus, *sizes, 16, "-o", out)
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

@@ -137,6 +137,20 @@ def test_skip_bad_lists_what_it_leaves_out_and_leads_on_to_evaluate(tiny_model, 
     assert [json.loads(result.stdout)[key] for key in ("targets", "nontargets")] == [2, 8]
 
 
+def test_the_skipped_list_keeps_ids_with_spaces_and_goes_once_they_are_mended(tiny_model, tmp_path):
+    corpus, trials, scores = tmp_path / "c", tmp_path / "trials", tmp_path / "s"
+    for number, name in enumerate(["a", "b", "c", "José Ñ"]):
+        write_voice(corpus / f"{name}.wav", number)
+    (corpus / "José Ñ.wav").write_bytes(b"")
+    trials.write_text("1\ta.wav\tb.wav\n0\ta.wav\tc.wav\n0\ta.wav\tJosé Ñ.wav\n", encoding="utf-8")
+    run("score", tiny_model, corpus, trials, "-o", scores, "--skip-bad")
+    assert "1 of 3" in run("evaluate", trials, scores, "--without", tmp_path / "s.skipped").stderr
+    write_voice(corpus / "José Ñ.wav", 3)
+    run("score", tiny_model, corpus, trials, "-o", scores, "--skip-bad")
+    assert len(scores_in(scores)) == 3
+    assert not (tmp_path / "s.skipped").exists()
+
+
 def test_study_passes_its_options_to_the_notebooks(tmp_path):
     code = "import joblib\nopen(out_dir + '/seen', 'w').write(repr((seed, word, skip_bad, joblib.cpu_count())))"
     defaults = "out_dir = ''\nseed = 0\nword = 'a'\nskip_bad = False"

@@ -6,15 +6,19 @@ import resource
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import SMALL, extract, invoke, refuse, run, write_corpus, write_voice
 
+from ivlib.corpora.manifests import read_corpus
 from ivlib.numerics import total_variability
 from ivlib.system import em, speech, store
 from ivlib.system.model import Model
+from ivlib.system.recipes import recipe
+from ivlib.system.training import train
 
 pytest_plugins = ["commands"]
 
@@ -109,6 +113,22 @@ def test_two_processes_share_one_cache(tiny_corpus, tiny_model, tmp_path, cache_
     assert len(read) == len(set(read)) == 24
     for name in "ab":
         assert_same_model(tmp_path / name, tiny_model)
+
+
+def test_a_run_does_not_discard_the_steps_of_one_with_other_partitions(tiny_corpus, cache_folder, monkeypatch):
+    manifest, small = read_corpus(tiny_corpus), {"components": 8, "rank": 6, "speeds": (1.0,)}
+    train(manifest, recipe(**small))
+    other, read = threading.Thread(target=train, args=(manifest, recipe(**small))), em._read_sums
+
+    def read_after_the_other_run(path):
+        if other.ident is None:
+            other.start()
+            other.join(2)  # it has nothing to compute, so only a lock holds it up
+        return read(path)
+
+    monkeypatch.setattr(em, "_read_sums", read_after_the_other_run)
+    assert train(manifest, recipe(**small, n_partitions=2)).calibration
+    other.join()
 
 
 def test_changed_audio_is_read_again(tiny_model, tmp_path):

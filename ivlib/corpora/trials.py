@@ -96,6 +96,11 @@ def write_scores(path: str | Path, trials: pd.DataFrame, scores: ArrayLike) -> N
             file.write(line * len(cells) % tuple(cells.ravel().tolist()))
 
 
+def pair_lines(trials: pd.DataFrame) -> str:
+    """The trials as an unlabelled list, which `read_trials` reads back."""
+    return "".join(f"{_quoted(enrol)} {_quoted(test)}\n" for enrol, test in trials[list(SIDES)].to_numpy())
+
+
 def _is_header(head: Head) -> bool:
     return all(HEADING.fullmatch(field) for field in head.fields)
 

@@ -56,8 +56,7 @@ def key(path: Path) -> str:
 def ensure(path: Path, compute: Callable[[], Arrays]) -> Path:
     """Compute and write an entry, unless it exists. Of several processes that ask, one computes and the rest wait."""
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name("lock")):
+        with locked(path):
             if not path.exists():
                 for abandoned in path.parent.glob(".partial-*"):
                     shutil.rmtree(abandoned)
@@ -67,6 +66,12 @@ def ensure(path: Path, compute: Callable[[], Arrays]) -> Path:
                     for name, array in arrays.items():
                         _write(scratch / f"{name}.npy", array)
     return path
+
+
+def locked(path: Path) -> FileLock:
+    """An entry's lock, which one process or thread holds at a time."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path.with_name("lock"))
 
 
 def _write(path: Path, array: NDArray[Any]) -> None:

@@ -15,9 +15,11 @@ from ivlib.numerics import long_term
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.backend import MIN_GROUP_SPEAKERS, Labelled
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, speaker_folds
+from ivlib.numerics.projections import SingularScatterError
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
+from ivlib.system import store
 from ivlib.system.em import check_sizes, train_extractor, unseen_ivectors
-from ivlib.system.extraction import Extraction, upavr_cuts
+from ivlib.system.extraction import Extraction, extractor_entry, upavr_cuts
 from ivlib.system.model import Model
 from ivlib.system.recipes import RECIPES, Recipe
 from ivlib.system.runner import Runner
@@ -55,6 +57,7 @@ def train(
         *(components, rank, len(voices), voices["speaker"].nunique(), voices["voice"].nunique()),
         seconds / 3600,
     )
+    _check_scatter(recipe, voices, rank + speech.front_end.kept_means)
     extractor = train_extractor(speech, components, rank, runner, iterations=recipe.iterations, seed=recipe.seed)
     extraction = Extraction(extractor, speech, runner)
     training = labelled(voices, long_term.append(extraction.ivectors(*upavr), speech.mean_cepstra()))
@@ -83,7 +86,9 @@ def _calibrate(training: Labelled, extraction: Extraction, recipe: Recipe) -> Ca
     members, scored = ([extraction.speech.only(set(ids[mask])) for mask in masks] for masks in zip(*folds, strict=True))
     upavr = recipe.n_partitions, recipe.n_resamplings, recipe.seed
     unseen, rows = training.vectors.copy(), np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
-    unseen[rows, :, : extractor.rank] = unseen_ivectors(extractor, members, scored, upavr, extraction.runner)
+    # Runs that differ only in N or R share this stage's steps, and each discards them when it is done.
+    with store.locked(store.entry("calibration", store.key(extractor_entry(extractor)))):
+        unseen[rows, :, : extractor.rank] = unseen_ivectors(extractor, members, scored, upavr, extraction.runner)
     return calibrate_held_out(training, recipe.fit_backend, recipe.scoring, unseen)
 
 
@@ -111,6 +116,13 @@ def _training_rows(manifest: pd.DataFrame, sex: str | None) -> pd.DataFrame:
 def _check_speakers(rows: pd.DataFrame) -> None:
     if rows["speaker"].nunique() < 2:
         raise NotEnoughDataError(f"training needs at least two speakers; the only one is {rows['speaker'].iloc[0]}")
+
+
+def _check_scatter(recipe: Recipe, voices: pd.DataFrame, dimension: int) -> None:
+    """Refuse plain LDA before the long work, if there are too few vectors for S_w to have an inverse."""
+    most = len(voices) * (recipe.n_partitions * recipe.n_resamplings + 1) - voices["voice"].nunique()
+    if recipe.projection == "lda_wccn" and most < dimension:
+        raise SingularScatterError(most, dimension)
 
 
 def _choose_rate(asked: int | None, headers: dict[Recording, Header]) -> int:

@@ -191,7 +191,7 @@ def score(
     import numpy as np
 
     from ivlib.corpora.manifests import read_corpus
-    from ivlib.corpora.trials import SIDES, read_trials, write_scores
+    from ivlib.corpora.trials import pair_lines, read_trials, write_scores
     from ivlib.system import inference
     from ivlib.system.model import Model
     from ivlib.system.runner import Runner
@@ -211,7 +211,7 @@ def score(
     lost = np.isnan(scores)
     if skip_bad and lost.any():
         with atomic(skipped) as scratch:
-            table[lost][list(SIDES)].to_csv(scratch, sep="\t", header=False, index=False)
+            scratch.write_text(pair_lines(table[lost]), encoding="utf-8", newline="\n")
             write_scores(target, table[~lost], scores[~lost])
         log.warning(
             "%d of %d trials name a bad recording and have no score; %s lists them. To evaluate the rest:\n  %s",
@@ -220,6 +220,8 @@ def score(
         )
     else:
         write_scores(target, table, scores)
+        if skip_bad:
+            skipped.unlink(missing_ok=True)  # an earlier run's list would leave out trials that now have scores
     kind = "calibrated log-likelihood ratios" if system.gives_ratios(scoring) else "raw scores, not likelihood ratios"
     log.info("Wrote %d scores to %s (%s, norm %s): %s.", (~lost).sum(), output, scoring.method, scoring.norm, kind)
 
@@ -274,7 +276,7 @@ def verify(
         print(json.dumps({**verdict._asdict(), "p_target": p_target}, indent=2))
     elif verdict.llr is None:
         print(f"Score: {verdict.score:.3f}")
-        print("No decision: the model is not calibrated. That takes four or more training speakers with two sessions.")
+        print("No decision: the model is not calibrated. Train it on more speakers, each with two sessions or more.")
     else:
         print(f"Log-likelihood ratio: {verdict.llr:.2f}")
         print(f"Prior of the same speaker: {p_target:g}, so the threshold is {verdict.threshold:.2f}")
