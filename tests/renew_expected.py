@@ -1,6 +1,7 @@
-"""Run the notebooks on the demo corpus, keep their outputs in them, and store their tables in tests/expected/.
+"""Run the notebooks on the demo corpus, keep their outputs in them, and store their tables and UBM in tests/expected/.
 
-`make expected` renews them all. Given paths of notebooks, this script renews those alone.
+`make expected` renews them all. Given paths of notebooks, this script renews those alone, which is sound only with the
+cache that the others came from.
 """
 
 import shutil
@@ -9,8 +10,12 @@ import tempfile
 from pathlib import Path
 
 import nbformat
+import numpy as np
 
+from ivlib.corpora.catalogue import open_protocol
 from ivlib.files import bundled
+from ivlib.system.extraction import mixture_arrays
+from ivlib.system.study import Study
 from ivlib.views.batch import run_study
 
 EXPECTED = Path(__file__).parent / "expected"
@@ -36,6 +41,7 @@ def renew(paths):
             table.unlink()
         for table in Path(folder).glob("*.csv"):
             shutil.copy(table, EXPECTED)
+    np.savez(EXPECTED / "ubm.npz", **mixture_arrays(Study(open_protocol("demo")).extractor.ubm))
 
 
 if __name__ == "__main__":
