@@ -23,6 +23,7 @@ pre { font-size: 12px; line-height: 1.4; margin: 0; padding: .6rem; overflow-x: 
 .output_error { border-left: 4px solid #d55e00 } math[display=block] { margin: 1rem 0 }
 table { border-collapse: collapse; font-size: 14px } thead { border-bottom: 1px solid #222 }
 th, td { padding: .25rem .7rem; text-align: left } tbody tr:nth-child(even) { background: #f5f5f5 }
+.output_area table { font-size: 12px } .output_area :is(th, td) { padding: .25rem .3rem } /* so that Table II fits */
 """
 
 
