@@ -62,14 +62,21 @@ def test_a_transformer_that_is_not_linear_is_refused():
         Backend.fit(TRAINING, make_pipeline(LDA(), Normalizer()))
 
 
-def test_impostors_are_of_their_groups_sex_and_the_z_cohort_avoids_the_background():
+def test_impostors_are_of_their_groups_sex():
     for group in Backend.fit(TRAINING).groups:
         for cohort in (group.background, group.z_cohort, group.t_cohort):
             rows = np.linalg.norm(cohort.vectors - CENTRED, axis=2).argmin(axis=1)
             np.testing.assert_allclose(cohort.vectors[:, 0], CENTRED[rows], atol=1e-5)
             assert set(SEXES[rows]) == {group.sex}
             assert len(set(zip(cohort.speakers, SPEAKERS[rows], strict=True))) == len(set(cohort.speakers))
-        assert not set(group.background.speakers) & set(group.z_cohort.speakers)
+
+
+def test_ample_impostors_cover_every_speaker_and_the_z_cohort_has_its_own_recordings():
+    speakers = np.repeat(np.arange(50), 20)
+    (group,) = Backend.fit(Labelled.of(np.random.default_rng(0).normal(size=(1000, 3)), speakers)).groups
+    cohorts = group.background, group.z_cohort, group.t_cohort
+    assert [(len(one.speakers), len(set(one.speakers))) for one in cohorts] == [(633, 50), (288, 50), (288, 50)]
+    assert not np.isin(group.z_cohort.vectors[:, 0, 0], group.background.vectors[:, 0, 0]).any()
 
 
 @pytest.mark.parametrize("norm", NORMS)

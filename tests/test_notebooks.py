@@ -3,8 +3,8 @@
 nbval compares their words and counts. It ignores images, and float32 results differ a little between processors, so
 the table behind each figure is held to tests/expected/ within a tolerance.
 
-The run starts from a stored UBM. Rounding can turn one frame from speech to silence, which gives the UBM another sample
-of frames and another optimum, and moves every error rate as a new seed would.
+The run starts from a stored UBM. Rounding can turn a frame from speech to silence, and the UBM's training magnifies
+that into a few per cent of an error rate.
 """
 
 import shutil

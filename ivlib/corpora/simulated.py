@@ -36,7 +36,7 @@ def simulated_protocol(
         f"Test: {test['speaker'].nunique()} other speakers, {len(test)} recordings, each through its own microphone, "
         "a shared microphone and a telephone channel. All channels are simulated.",
         f"Trials: {pairs.sum():,} target and {(~pairs).sum():,} non-target pairs, the same in each condition. "
-        "All are of one sex, and no target lies within a session.",
+        "Each pair is of one sex, and no target lies within a session.",
         f"Model: {RATE // 1000} kHz, {components} components, rank {rank}.",
     )
     conditions = (*CONDITIONS, "pooled")

@@ -207,15 +207,14 @@ def _affine_map(projection: Any, training: Labelled) -> tuple[Floats, Floats]:
 
 
 def _draw_impostors(speakers: Integers) -> tuple[Integers, Integers, Integers]:
-    """Rows for the background, the Z cohort and the T cohort, spread evenly over speakers.
+    """Rows for the background, the Z cohort and the T cohort, each spread evenly over all the speakers.
 
-    An SVM scores its own negatives too low, so the Z cohort shares no speaker with the background, if there are enough.
+    An SVM scores its own negatives too low, so the Z cohort has other recordings than the rest, if there are enough.
     """
     shuffled = np.random.default_rng(0).permutation(len(speakers))
     _, index, counts = np.unique(speakers[shuffled], return_inverse=True, return_counts=True)
     turn = np.empty(len(speakers), int)
     turn[np.argsort(index, kind="stable")] = np.concatenate([np.arange(count) for count in counts])
-    order = np.argsort(turn, kind="stable")
-    rows, odd = shuffled[order], index[order] % 2 == 1
-    background, z_rows = (rows[~odd], rows[odd]) if len(counts) >= MIN_GROUP_SPEAKERS else (rows, rows)
-    return background[:BACKGROUND_SIZE], z_rows[:COHORT_SIZE], rows[:COHORT_SIZE]
+    rows = shuffled[np.argsort(turn, kind="stable")]
+    later = np.roll(rows, -COHORT_SIZE)
+    return later[:BACKGROUND_SIZE], rows[:COHORT_SIZE], later[:COHORT_SIZE]

@@ -59,12 +59,12 @@ class Fold(NamedTuple):
 
 
 def speaker_folds(training: Labelled) -> list[Fold]:
-    """Deal the speakers of each sex into folds. Only recordings at the most natural speed are scored."""
+    """Deal the speakers into folds, two of a sex at a time. Only recordings at the most natural speed are scored."""
     _, first, index = np.unique(training.speakers, return_index=True, return_inverse=True)
     n_folds = min(FOLDS, len(first) // 2)
     if n_folds < 2:
         raise NotEnoughDataError("calibration needs at least four speakers")
-    numbers = (np.argsort(np.argsort(training.sexes[first], kind="stable")) % n_folds)[index]
+    numbers = (np.argsort(np.argsort(training.sexes[first], kind="stable")) // 2 % n_folds)[index]
     natural, rows = training.natural(), np.arange(len(training))
     memberships = (numbers == fold for fold in range(n_folds))
     folds = [Fold(members, np.isin(rows, _thin(rows[members & natural], index))) for members in memberships]

@@ -8,6 +8,12 @@ from ivlib.errors import InputError
 from ivlib.numerics.arrays import Floats, Integers
 
 
+def recording_rng(recording: str, *seeds: int) -> np.random.Generator:
+    """Random numbers that depend only on a recording's id and the seeds."""
+    name = int.from_bytes(hashlib.sha256(recording.encode(errors="surrogateescape")).digest()[:16], "little")
+    return np.random.default_rng([name, *seeds])
+
+
 def contiguous_parts(n_frames: int, n_partitions: int) -> Integers:
     """Each frame's part, shape (n_frames,), when the frames are cut in order into N parts of equal length."""
     if not 1 <= n_partitions <= n_frames:
@@ -20,9 +26,8 @@ def shuffled_parts(n_frames: int, n_partitions: int, *, recording: str, repeat: 
 
     The shuffle depends only on the recording's id, the repeat's number and the seed.
     """
-    name = int.from_bytes(hashlib.sha256(recording.encode(errors="surrogateescape")).digest()[:16], "little")
     parts = np.empty(n_frames, np.int32)
-    parts[np.random.default_rng([name, repeat, seed]).permutation(n_frames)] = contiguous_parts(n_frames, n_partitions)
+    parts[recording_rng(recording, repeat, seed).permutation(n_frames)] = contiguous_parts(n_frames, n_partitions)
     return parts
 
 

@@ -12,6 +12,7 @@ from ivlib.errors import MAX_COMPONENTS, MAX_RANK, InputError, NotEnoughDataErro
 from ivlib.numerics import total_variability, ubm
 from ivlib.numerics.alignment import Mixture, statistics
 from ivlib.numerics.arrays import Floats
+from ivlib.numerics.partitioning import recording_rng
 from ivlib.numerics.total_variability import Extractor, Sums
 from ivlib.system import store
 from ivlib.system.extraction import (
@@ -103,7 +104,8 @@ def unseen_ivectors(
                 bar.update()
         return {"ivectors": np.concatenate(found)}
 
-    return store.read(_keep_only(store.entry("unseen", store.key(model), keys, upavr), extract, steps), "ivectors")
+    with store.locked(store.entry("calibration", store.key(model))):  # runs with another N or R share the steps
+        return store.read(_keep_only(store.entry("unseen", store.key(model), keys, upavr), extract, steps), "ivectors")
 
 
 def train_mixture(speech: Speech, components: int, runner: Runner, seed: int = 0) -> Mixture:
@@ -149,15 +151,15 @@ def _sums_bytes(components: int, rank: int, dimension: int) -> int:
 
 
 def _draw_frames(speech: Speech, size: int, seed: int) -> store.Arrays:
-    """`size` frames at even steps through the speech, shuffled."""
-    wanted = np.arange(size) * int(speech.frames.sum()) // size
-    drawn, passed = [], 0
+    """`size` frames in random order. Each recording draws its own lots, so a change to one moves no other's."""
+    cutoff, lots, drawn = (1.2 * size + 100) / speech.frames.sum(), [], []
     for chunk in speech.chunks:
-        usable = np.concatenate([np.arange(*span) for span in chunk.spans()])
-        first, last = np.searchsorted(wanted, [passed, passed + len(usable)])
-        drawn.append(store.read(chunk.path, "frames")[usable[wanted[first:last] - passed]])
-        passed += len(usable)
-    return {"frames": np.concatenate(drawn)[np.random.default_rng(seed).permutation(size)]}
+        frames = store.read(chunk.path, "frames")
+        for name, (start, stop) in zip(chunk.ids, chunk.spans(), strict=True):
+            own = recording_rng(name, seed).random(stop - start)
+            lots.append(own[own < cutoff])
+            drawn.append(frames[start:stop][own < cutoff])
+    return {"frames": np.concatenate(drawn)[np.argsort(np.concatenate(lots))[:size]]}
 
 
 def _expect_frames(mixture: Mixture, sample: Path, span: tuple[int, int]) -> ubm.Moments:

@@ -17,9 +17,8 @@ from ivlib.numerics.backend import MIN_GROUP_SPEAKERS, Labelled
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, speaker_folds
 from ivlib.numerics.projections import SingularScatterError
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
-from ivlib.system import store
 from ivlib.system.em import check_sizes, train_extractor, unseen_ivectors
-from ivlib.system.extraction import Extraction, extractor_entry, upavr_cuts
+from ivlib.system.extraction import Extraction, upavr_cuts
 from ivlib.system.model import Model
 from ivlib.system.recipes import RECIPES, Recipe
 from ivlib.system.runner import Runner
@@ -86,9 +85,7 @@ def _calibrate(training: Labelled, extraction: Extraction, recipe: Recipe) -> Ca
     members, scored = ([extraction.speech.only(set(ids[mask])) for mask in masks] for masks in zip(*folds, strict=True))
     upavr = recipe.n_partitions, recipe.n_resamplings, recipe.seed
     unseen, rows = training.vectors.copy(), np.concatenate([np.flatnonzero(fold.scored) for fold in folds])
-    # Runs that differ only in N or R share this stage's steps, and each discards them when it is done.
-    with store.locked(store.entry("calibration", store.key(extractor_entry(extractor)))):
-        unseen[rows, :, : extractor.rank] = unseen_ivectors(extractor, members, scored, upavr, extraction.runner)
+    unseen[rows, :, : extractor.rank] = unseen_ivectors(extractor, members, scored, upavr, extraction.runner)
     return calibrate_held_out(training, recipe.fit_backend, recipe.scoring, unseen)
 
 
@@ -97,6 +94,7 @@ def _training_rows(manifest: pd.DataFrame, sex: str | None) -> pd.DataFrame:
     if len(rows) < len(manifest):
         log.info("Leaving out %d recordings whose role is test.", len(manifest) - len(rows))
     if sex:
+        log.info("Leaving out %d recordings that are not labelled with the sex %s.", (rows["sex"] != sex).sum(), sex)
         rows = rows[rows["sex"] == sex]
     if rows.empty:
         raise InputError(
@@ -148,7 +146,8 @@ def _voices(manifest: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: bo
     parts = recipe.n_partitions if recipe.n_resamplings else 1
     speech = prepare(originals, front_end, runner, n_partitions=parts, skip_bad=skip_bad, probed=(headers, unreadable))
     usable = manifest[manifest["id"].isin(speech.ids)]
-    if not usable["voice_speed"].eq(1).all():  # the list brings its own added voices
+    if not usable["voice_speed"].eq(1).all():
+        log.info("Adding no voices, since the list has its own, in the column voice_speed.")
         return speech, usable
     speeches, tables = ([speech], [usable]) if 1 in recipe.speeds else ([], [])
     by_id = {item.id: item for item in originals}
