@@ -181,7 +181,10 @@ def _mono_blocks(stream: _Stream, recording: Recording, first: int, last: int) -
         stream.read(run_up, "float32")
     for position in range(first, last, BLOCK_FRAMES):
         wanted = min(BLOCK_FRAMES, last - position)
-        block = stream.read(wanted, "float32", always_2d=True)
+        if stream.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile, to the same values
+            block = stream.read(wanted, "int16", always_2d=True) * np.float32(2**-15)
+        else:
+            block = stream.read(wanted, "float32", always_2d=True)
         if recording.channel or stream.channels == 1:
             mono = block[:, int(recording.channel == "B")]
         else:
