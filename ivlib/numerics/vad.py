@@ -30,7 +30,7 @@ def cleaned_energy(magnitudes: Floats, noise: Floats) -> Floats:
         row, total, energy = magnitudes[t], np.float32(0), np.float32(0)
         for k in range(len(row)):
             total += row[k]
-        snr = total / noise_total
+        snr = float(total / noise_total)
         excess = np.float32(min(max(4.5 - 0.5 * snr, 0.5), 4.0))
         floor = np.float32(0.0 if total == 0 else 0.01 if snr < 1 else 0.05)
         for k in range(len(row)):
