@@ -54,7 +54,8 @@ def overview(vectors: Floats, speakers: Labels) -> Figure:
     colours = {"whole and part": "C0", "part and part": "C1", "other speakers": "0.55"}
     for name, scores in sets.items():
         counts = np.histogram(scores.clip(-1, 1), bins)[0]
-        histogram.stairs(counts / max(int(counts.max()), 1), bins, fill=True, alpha=0.65, color=colours[name], label=name)
+        heights = counts / counts.max(initial=1)
+        histogram.stairs(heights, bins, fill=True, alpha=0.65, color=colours[name], label=name)
     histogram.set(title="Cosine scores", xlabel="Cosine", ylabel="Count, relative to the peak")
     histogram.set(xlim=(-0.6, 1), ylim=(0, 1.5), yticks=[0, 0.5, 1])
     histogram.legend(loc="upper left")
