@@ -50,7 +50,7 @@ def test_derivative_is_the_slope_of_a_fitted_line(count):
 @pytest.mark.parametrize("count", [1, 10, 300, 301, 302, 700])
 def test_warping_matches_ranks_in_a_centred_window(count):
     frames = np.random.default_rng(0).exponential(size=(count, 4)).astype(np.float32)
-    np.testing.assert_allclose(warp(frames), reference.warp(frames), atol=1e-6)
+    np.testing.assert_allclose(warp(frames), reference.warp(frames), atol=1e-5)  # one rank is at least 0.008
 
 
 def test_features_are_the_normalised_speech_frames_of_the_original_signal():
