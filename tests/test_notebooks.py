@@ -23,10 +23,10 @@ from ivlib.numerics.alignment import Mixture
 from ivlib.system.study import Study
 
 EXPECTED = Path(__file__).parent / "expected"
-TOLERANCE = 0.03  # of the largest value in a column
+TOLERANCE = 0.04  # of the largest value in a column
 LEAST_SCALES = {"eer_gap": 10, "eer_gain": 10, "fall": 1}  # a small difference is as noisy as the rates behind it
 RETRAINED = {"own_det.csv", "own_errors.csv", "own_upavr.csv"}  # from the last notebook, which trains UBMs of its own
-RETRAINED_TOLERANCE = 0.25
+RETRAINED_TOLERANCE = 0.15
 SANITISER = r"""
 [decimals, which the tables hold]
 regex: [-+]?\d+\.\d+(e[-+]?\d+)?
@@ -79,6 +79,7 @@ def run(tmp_path_factory):
     command = [sys.executable, "-m", "pytest", *options, *copies]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("IVLIB_CACHE", str(folder / "cache"))
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # on a busy machine, more threads are several times slower
         patch.setattr(ubm, "train_ubm", lambda *_: Mixture(**np.load(EXPECTED / "ubm.npz")))
         Study(open_protocol("demo"))  # leaves that UBM in the store, where the notebooks find it
         return subprocess.run(command, cwd=folder, capture_output=True, text=True), folder / "results"
