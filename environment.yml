@@ -5,20 +5,23 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
+  - av
   - filelock
   - ipykernel
   - ipywidgets
   - joblib
   - jupyterlab
   - matplotlib-base
-  - nbconvert-core
+  - nbconvert-core>=7.16.5
   - numba
   - numpy>=2
   - pandas
   - papermill
   - platformdirs
   - pooch
+  - pyarrow-core
   - pysoundfile
+  - python-xxhash
   - scikit-learn
   - scipy
   - seaborn-base

@@ -60,10 +60,11 @@ def test_every_format_gives_the_tone_whole_and_in_a_segment(tmp_path, monkeypatc
     monkeypatch.setattr(audio, "BLOCK_FRAMES", 5000)
     signal = tone(437, seconds=3)
     recording = saved(tmp_path / f"é 1.{suffix}", signal)
-    assert probe(recording) == (16000, 3.0)
+    assert probe(recording) == (48000 if suffix == "opus" else 16000, pytest.approx(3, abs=0.1))
     whole = load(recording, 16000)
     assert whole.dtype == np.float32
-    np.testing.assert_allclose(whole[800:-800], signal[800:-800], atol=0.05)
+    assert len(whole) == pytest.approx(len(signal), abs=256 * (suffix == "ogg"))  # FFmpeg drops half a last block
+    np.testing.assert_allclose(whole[800:47_200], signal[800:47_200], atol=0.05)
     segment = recording._replace(start=1.25, end=2.0)
     assert probe(segment).seconds == 0.75
     np.testing.assert_allclose(load(segment, 16000), signal[20000:32000], atol=0.05)

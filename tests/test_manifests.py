@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import ivlib
 from ivlib.corpora.audio import Recording, recordings
 from ivlib.corpora.columns import COLUMNS, complete
-from ivlib.corpora.manifests import read_corpus, write_manifest
+from ivlib.corpora.manifests import as_manifest, read_corpus, write_manifest
 from ivlib.errors import InputError
 
 CLEAN = "id,path,speaker,sex,channel,start,end\n007,a.wav,José,m,A,0.5,2.25\nNA,d/b.wav,NA,f,B,0,\n"
@@ -74,9 +75,9 @@ def test_a_manifest_as_people_save_it(tmp_path, form):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no header"),
+        ("", "empty"),
         ("a.wav,ann\n", "`path` column"),
-        ("path\n", "no recordings"),
+        ("path\n", "empty"),
         ("Title\n\nid,path\nx,a\n\nx,b\n", "line 6: the id 'x' is repeated"),
         ("path\na\na\n", "line 3: the id 'a' is repeated"),
         ("path,speaker\n,ann\n", "line 2: the path is empty"),
@@ -182,43 +183,36 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     assert tree(tmp_path / "corpus") == [["al/a.wav", "al", ""], ["bo/b.wav", "bo", ""]]
 
 
-KALDI = {
-    "wav.scp": "\ufeffr1 /audio/my call.wav\r\n\nr2\taudio/b.wav\n",
-    "segments": "007 r2 0.5 2\nNA r1 1 -1 1\n",
-    "utt2spk": "NA bo\n007 al\n",
-    "spk2gender": "al F\nbo m\n",
-}
+def test_an_offset_with_a_duration_names_a_segment(tmp_path):
+    def spans(manifest):
+        return manifest[["start", "end"]].to_numpy().tolist()
+
+    expected = [[0, 4], [5, 9.5], [0, math.inf]]
+    for start in ("offset", "Start (s)"):
+        assert spans(read(tmp_path, f"id;path;{start};duration\nu;a;0;4\nv;a;5;4,5\nw;a;;3\n")) == expected
+    table = pd.DataFrame({"id": [*"uvw"], "path": "a", "offset": [0, 5, None], "duration": [4, 4.5, 3]})
+    assert spans(as_manifest(table)) == spans(as_manifest(as_manifest(table))) == expected
+    assert spans(read(tmp_path, "path,duration\na,0:04\n")) == [[0, math.inf]]
+    assert spans(read(tmp_path, "path,start,end,duration\na,1,2,60\n")) == [[1, 2]]
+    with pytest.raises(InputError, match="'duration_ms' is not in seconds"):
+        read(tmp_path, "path,offset,duration_ms\na,1,500\n")
 
 
-def test_a_kaldi_folder(tmp_path):
-    fill(tmp_path / "data/train", KALDI)
-    fill(tmp_path, {"audio/b.wav": ""})
-    manifest = read_corpus(tmp_path / "data/train")
-    assert recordings(manifest) == [
-        Recording("007", str(tmp_path / "audio/b.wav"), "", 0.5, 2),
-        Recording("NA", "/audio/my call.wav", "B", 1, math.inf),
-    ]
-    assert manifest[["speaker", "sex", "session"]].to_numpy().tolist() == [["al", "f", "r2"], ["bo", "m", "r1"]]
-    fill(tmp_path / "bare", {"wav.scp": "u a.wav\n"})
-    assert recordings(read_corpus(tmp_path / "bare")) == [Recording("u", str(tmp_path / "bare/a.wav"))]
+def test_conditions_are_not_taken_for_speakers(tmp_path):
+    fill(tmp_path, {f"{top}/{person}/a.wav": "" for top in ("dry", "room") for person in "abcdef"})
+    trials = pd.DataFrame({"enrol": ["dry", "dry"], "test": ["dry/a/a.wav", "room/a/a.wav"], "target": [True, False]})
+    for call in (
+        lambda: ivlib.train(tmp_path),
+        lambda: ivlib.load().identify(tmp_path, "x.wav"),
+        lambda: ivlib.load().score(tmp_path, trials),
+        lambda: ivlib.evaluate(trials, [1, 0], corpus=tmp_path),
+    ):
+        with pytest.raises(InputError, match=r"only the speakers dry, room.*give a CSV manifest"):
+            call()
+    assert len(read_corpus(tmp_path)) == 12
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        ("wav.scp", "r1 a.wav\nr2 touch ran |\n", "wav.scp, line 2: .*shell command"),
-        ("wav.scp", "r1 a.wav\nr1 b.wav\n", "wav.scp, line 2: the id 'r1' is repeated"),
-        ("wav.scp", "r1\n", "wav.scp, line 1: 'r1' has no path"),
-        ("wav.scp", "", "segments, line 1: 'r2' is not in wav.scp"),
-        ("segments", "007 r1 0 soon\n", "segments, line 1: expected"),
-        ("segments", "007 r1 0 1\n", "utt2spk, line 1: 'NA' is not in segments"),
-        ("utt2spk", "007 al\n", "segments, line 2: 'NA' is not in utt2spk"),
-        ("spk2gender", "al x\n", "spk2gender, line 1: the sex"),
-    ],
-)
-def test_a_bad_kaldi_folder(tmp_path, monkeypatch, name, text, message):
-    monkeypatch.chdir(tmp_path)
-    fill(tmp_path, KALDI | {name: text})
-    with pytest.raises(InputError, match=message):
-        read_corpus(tmp_path)
-    assert not (tmp_path / "ran").exists()
+@pytest.mark.parametrize(("speakers", "sessions"), [("ab", "123"), ("abcd", "123456")])
+def test_speakers_may_share_the_names_of_their_sessions(tmp_path, speakers, sessions):
+    found = tree(tmp_path, *(f"{speaker}/{session}/a.wav" for speaker in speakers for session in sessions))
+    assert {speaker for _, speaker, _ in found} == set(speakers)

@@ -31,11 +31,11 @@ def disc(folder, changes=()):
 @pytest.mark.parametrize("header", ["", "\ufeffmodel,segment,side,type,scored,1,2,3,4,5,6,7,8,9\r\n\r\n"])
 def test_the_key_gives_scored_trials_and_conditions(tmp_path, caplog, header):
     trials = read_trials(disc(tmp_path, {TRIAL_KEY: header + DISC[TRIAL_KEY]}) / TRIAL_KEY)
-    assert list(trials) == ["enrol", "test", "target", "cc1", "cc2", "cc4", "cc7", "cc9", "pooled"]
+    assert list(trials) == ["enrol", "test", "target", *(f"cc{number}" for number in range(1, 10)), "pooled"]
     assert trials.to_numpy().tolist() == [
-        ["001", "ta:A", 1, 1, 0, 0, 0, 1, 1],
-        ["002", "ta:B", 1, 0, 1, 1, 1, 0, 1],
-        ["001", "tb:A", 0, 0, 0, 0, 0, 0, 0],
+        ["001", "ta:A", 1, 1, 0, 0, 0, 0, 0, 0, 0, 1, 1],
+        ["002", "ta:B", 1, 0, 1, 0, 1, 0, 0, 1, 0, 0, 1],
+        ["001", "tb:A", 0, 0, 0, 1, 0, 1, 1, 0, 1, 0, 0],
     ]
     assert "left out 2 trial(s)" in caplog.text
 
@@ -65,8 +65,8 @@ def test_one_sex(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        (TRIAL_KEY, "tb,A", "tb,C", "line 3: expected channel A or B"),
-        (TRIAL_KEY, "B,target,Y,N,", "B,target,Y,", "line 2: expected 14 fields"),
+        (TRIAL_KEY, "tb,A", "tb,C", "line 3: expected the side A or B"),
+        (TRIAL_KEY, "B,target,Y,N,", "B,target,Y,", "line 2: the cc9 is missing"),
         (TRIAL_KEY, "a,target", "a,targt", "line 1: expected target or nontarget"),
         (TRIAL_KEY, "tb,A", "tz,A", "'tz:A' is not in trials/"),
         (ENROLMENTS, "002", "004", "'002' is not in train/"),

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ivlib.corpora import text_lists
+from ivlib.corpora import tables
 from ivlib.corpora.trials import read_scores, read_trials, write_scores
 from ivlib.errors import InputError
 
@@ -22,7 +22,7 @@ dialects = st.tuples(
 @pytest.fixture(autouse=True, scope="module")
 def small_chunks():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_lists, "CHUNK_LINES", 3)
+        patch.setattr(tables, "BLOCK", 12)
         yield
 
 
@@ -100,17 +100,15 @@ def test_forms_of_trial_list(tmp_path, text, rows):
     [
         ("\n \n", "empty"),
         ("1 0 1\n0 1 0\n", "ambiguous"),
-        ("a,b,A,target,Y\n", "line 1: .*14 of NIST's"),
-        ("a b 0.5\n", "line 1: expected `enrol test target"),
-        ("\n1 a target\n\n0 a targt\n", "line 4: expected target or nontarget; got 'targt'"),
-        ("1 a b\n2 a c\n", "line 2: expected the label 1 or 0"),
-        ("1 a b\n0 a\n", "line 2: expected 3 fields"),
-        ("1 my a.wav my b.wav\n", "line 1: .*space in it needs double quotes"),
-        ("\n1 a b\n0 my a.wav my b.wav\n", "line 3: .*space in it"),
-        ("1 a b\n" * 3 + "0 my a.wav my b.wav\n", "line 4: .*space in it"),
-        ("a b\na c target\n", "line 2: expected 2 fields"),
+        ("a b 0.5\n", "line 1: found no label.*expected `enrol test target"),
+        ("\n1 a target\n\n0 a targt\n", "line 4: expected target or nontarget.*; got 'targt'"),
+        ("1 a b\n2 a c\n", "line 2: expected .*1 or 0; got '2'"),
+        ("1 a b\n0 a\n", "line 2: the test is missing"),
+        ("\n1 a b\n0 my a.wav my b.wav\n", "line 3: .*holds a space"),
+        ("1 a b\n" * 3 + "0 my a.wav my b.wav\n", "line 4: .*holds a space"),
+        ("a b\na c target\n", "line 2: more cells than the 2 of line 1"),
         ('1 a "b\n0 a c\n', "quote is never closed"),
-        ('1 a "b\n0 a c"\n', "line 1: a double quote"),
+        ('1 a "b\n0 a c"\n', "line 1: .*double quote left open"),
         ("1 a b\n0 a c\n0 a b\n", "'a b' is listed as both"),
     ],
 )
@@ -127,7 +125,7 @@ def test_a_bad_trial_list(tmp_path, text, message):
         ("a b 1\na c 2\n\na b 1\n", "line 4: the score of 'a b' is repeated .see line 1"),
         ("a b nan\na c 2\n", "line 1: the score 'nan' is not a finite number"),
         ("1 a b\n-inf a c\n", "line 2: the score '-inf'"),
-        ("a b 1\na c\n", "line 2: expected 3 fields"),
+        ("a b 1\na c\n", "line 2: the score is missing"),
         (TRIALS, "line 1: the score 'target'"),
     ],
 )

@@ -3,26 +3,35 @@
 import importlib.util
 import io
 import math
+import mmap
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.typing import NDArray
 
+from ivlib.corpora.names import on_disk
 from ivlib.errors import InputError
 
-SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".aif", ".aiff")
+Samples: TypeAlias = NDArray[np.float32]
+
+SUFFIXES = (
+    *(".wav", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".caf", ".w64", ".ogg", ".oga", ".opus", ".mp3"),
+    *(".m4a", ".m4b", ".aac", ".amr", ".3gp", ".3ga", ".wma", ".webm", ".weba", ".mka", ".mp4"),
+)
 CHANNELS = ("A", "B")
+MISSING = "the file is missing"
 BLOCK_FRAMES = 1 << 18
-OVERSHOOT_SECONDS = 0.1  # how far a segment may end past its file, since lists round their times
-PLACEHOLDER_BYTES = 0x7F000000  # programs that write to a pipe declare about 2 or 4 GiB of audio
+OVERSHOOT_SECONDS = 0.5  # how far a segment may end past its file, as in Kaldi, since lists round their times
+PLAIN_WAV = re.compile(rb"(?:RIFF|RF64)....WAVE.*?fmt ....(?:[\x01\x03\x06\x07]\x00|\xfe\xff)", re.DOTALL)
 UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a FLAC file that was written to a pipe
+CANCELLED = 0.2  # the energy of the channels' sum over the sum of their energies; unrelated channels give 1
 
 
 class Recording(NamedTuple):
@@ -41,7 +50,8 @@ RECORDING_COLUMNS = ("id", "path", "channel", "start", "end", "copy_channel")  #
 
 def recordings(manifest: Any) -> list[Recording]:
     """What `load` needs of each row of a manifest."""
-    return list(map(Recording, *(manifest[name].tolist() for name in RECORDING_COLUMNS)))
+    ids, paths, *others = (manifest[name].tolist() for name in RECORDING_COLUMNS)
+    return list(map(Recording, ids, map(on_disk, paths), *others))
 
 
 def holds_vectors(manifest: Any) -> bool:
@@ -60,30 +70,28 @@ class _Layout(NamedTuple):
     rate: int
     channels: int
     frames: int
-    sphere: bool = False
-    shorten: bool = False
-
-
-class _Stream(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Stop soundfile from seeking after each read, which costs time and upsets the MP3 decoder."""
-        return False
+    coding: str  # "plain", "sphere" or "shorten", which soundfile reads, or "compressed"
 
 
 def probe(recording: Recording) -> Header:
-    """Check a recording against its file's header. Only a file that states no length is decoded."""
+    """Check a recording against its file, without decoding it."""
     with _plain_errors():
-        layout = _sphere_layout(recording.path)
-        if layout is None or not layout.shorten:
-            with _open(recording.path, layout) as (_, layout):
-                pass
+        layout = _layout(recording.path, _state(recording.path))
     first, last = _span(recording, layout)
     return Header(layout.rate, (last - first) / layout.rate)
 
 
-def load(recording: Recording, rate: int) -> NDArray[np.float32]:
+def has_sides(path: str) -> bool:
+    """Whether a file has two channels or more. One that cannot be read will be reported when it is needed."""
+    with suppress(InputError), _plain_errors():
+        return _layout(on_disk(path), _state(on_disk(path))).channels > 1
+    return False
+
+
+def load(recording: Recording, rate: int) -> Samples:
     """Mono samples at `rate`, through the recording's microphone if it has one."""
-    samples = _decode(recording, rate)
+    with _plain_errors():
+        samples = _decode(recording, rate, _state(recording.path))
     if not recording.microphone:
         return samples
     from ivlib.corpora.channels import channel  # slow to import
@@ -92,21 +100,96 @@ def load(recording: Recording, rate: int) -> NDArray[np.float32]:
     return channel(recording.microphone, rate).record(samples, occasion)
 
 
-def _decode(recording: Recording, rate: int) -> NDArray[np.float32]:
-    """Memory stays near the size of the result."""
-    with _plain_errors(), _open(recording.path, _sphere_layout(recording.path)) as (stream, layout):
-        first, last = _span(recording, layout)
-        blocks = _mono_blocks(stream, recording, first, last)
-        if layout.rate != rate:
-            blocks = _resampled(blocks, layout.rate, rate)
-        samples = np.empty(math.ceil((last - first) * rate / layout.rate) + 1, np.float32)
-        filled = 0
-        for block in blocks:
-            samples[filled : filled + len(block)] = block
-            filled += len(block)
-    if not filled:
+def _decode(recording: Recording, rate: int, state: object) -> Samples:
+    layout = _layout(recording.path, state)
+    first, last = _span(recording, layout)
+    if layout.coding != "compressed" or (first, last) == (0, layout.frames):
+        return _mono(recording, rate, layout, first, last)
+    whole = _whole(Recording("", recording.path, recording.channel), rate, layout, state)
+    return whole[round(first * rate / layout.rate) : round(last * rate / layout.rate)].copy()
+
+
+@lru_cache(maxsize=2)  # a compressed file cannot be sought exactly, and its segments are read in a row
+def _whole(recording: Recording, rate: int, layout: _Layout, state: object) -> Samples:
+    return _mono(recording, rate, layout, 0, layout.frames)
+
+
+def _mono(recording: Recording, rate: int, layout: _Layout, first: int, last: int) -> Samples:
+    """Memory stays near the size of the result. Where the channels would cancel, the first is read."""
+    if layout.coding == "compressed":
+        from ivlib.corpora import compressed  # slow to import
+
+        runs: Iterable[tuple[int, Iterator[Samples]]] = compressed.runs(recording.path, last / layout.rate)
+    else:
+        runs = [(layout.rate, _plain_blocks(recording.path, layout, first, last))]
+    samples, energies = bytearray(), np.zeros(2)
+    for its_rate, blocks in runs:
+        mixed = (_mixed(block, recording.channel, energies) for block in blocks)
+        for block in mixed if its_rate == rate else _resampled(mixed, its_rate, rate):
+            samples += block.data
+    if energies[0] < CANCELLED * energies[1]:
+        return _mono(recording._replace(channel="A"), rate, layout, first, last)
+    if not samples:
         raise InputError("holds no audio")
-    return samples[:filled]
+    return np.frombuffer(samples, np.float32)
+
+
+def _mixed(block: Samples, channel: str, energies: NDArray[np.float64]) -> Samples:
+    """One channel of a block (frames, channels), or their mean, which adds to the two `energies` of CANCELLED."""
+    if channel or block.shape[1] == 1:
+        mono = np.ascontiguousarray(block[:, -1 if block.shape[1] == 1 else CHANNELS.index(channel)])
+    else:
+        mono = sum(block.T[1:], block.T[0])  # far faster than a sum over the short axis
+        energies += np.vdot(mono, mono), np.vdot(block, block)
+        mono /= block.shape[1]
+    if not np.isfinite(mono).all():
+        raise InputError("holds NaN or infinite samples")
+    return mono
+
+
+def _plain_blocks(path: str, layout: _Layout, first: int, last: int) -> Iterator[Samples]:
+    with open(path, "rb") as file:
+        source = io.BytesIO(_unshorten(file.read())) if layout.coding == "shorten" else file.fileno()
+        with soundfile.SoundFile(source, closefd=False) as stream:
+            if first:
+                stream.seek(first)
+            stream.seekable = lambda: False  # or soundfile would seek after each read, which is slow in FLAC
+            for position in range(first, last, BLOCK_FRAMES):
+                wanted = min(BLOCK_FRAMES, last - position)
+                if stream.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile
+                    block = stream.read(wanted, "int16", always_2d=True) * np.float32(2**-15)
+                else:
+                    block = stream.read(wanted, "float32", always_2d=True)
+                if len(block) < wanted:
+                    raise InputError(f"the file is cut short, at {(position + len(block)) / layout.rate:.2f} s")
+                yield block
+
+
+def _state(path: str) -> tuple[int, ...]:
+    status = os.stat(path)
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@lru_cache(maxsize=2**15)
+def _layout(path: str, state: object) -> _Layout:
+    """soundfile takes SPHERE, and one whole FLAC or uncompressed WAV that states its length. FFmpeg takes the rest."""
+    if not os.path.getsize(path):
+        raise InputError("the file is empty")
+    with open(path, "rb", buffering=0) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if (head := data[: 1 << 13]).startswith(b"NIST_1A"):
+            return _sphere_layout(head.partition(b"end_head")[0], len(data))
+        end = 8 + int.from_bytes(head[20:28] if head.startswith(b"RF64") else head[4:8], "little")
+        is_wav = PLAIN_WAV.match(head) and end <= len(data) and b"RIFF" not in data[end : end + 5]
+        if is_wav or (head.startswith(b"fLaC") and data.find(b"fLaC", 4) < 0):
+            with soundfile.SoundFile(file.fileno(), closefd=False) as stream:
+                if 0 < stream.frames < UNKNOWN_FRAMES:
+                    return _Layout(stream.samplerate, stream.channels, stream.frames, "plain")
+    if path.lower().endswith((".raw", ".pcm")):
+        raise InputError("raw audio has no header to give its rate; convert it to WAV")
+    from ivlib.corpora import compressed  # slow to import
+
+    rate, channels, seconds = compressed.survey(path)
+    return _Layout(rate, channels, round(seconds * rate), "compressed")
 
 
 @contextmanager
@@ -114,52 +197,23 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
-        raise InputError("the file is missing") from None
+        raise InputError(MISSING) from None
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})") from None
     except soundfile.LibsndfileError as error:
         raise InputError(f"cannot be decoded as audio ({error.error_string.rstrip('.')})") from None
 
 
-def _sphere_layout(path: str) -> _Layout | None:
-    """What a SPHERE header declares, or None for another format. libsndfile ignores the declared length."""
-    with open(path, "rb") as file:
-        magic = file.read(7)
-        if not magic:
-            raise InputError("the file is empty")
-        if magic != b"NIST_1A":
-            return None
-        header = file.read(1 << 14).partition(b"end_head")[0]
+def _sphere_layout(header: bytes, size: int) -> _Layout:
+    """What a SPHERE header declares. libsndfile ignores the declared length."""
     fields = {name: int(value) for name, value in re.findall(rb"(\w+) +-[ir] +(\d+)", header)}
     rate, channels = fields.get(b"sample_rate"), fields.get(b"channel_count")
     if not rate or not channels:
         raise InputError("the SPHERE header lacks the sample rate or the channel count")
     if (shorten := b"embedded-shorten" in header) and not importlib.util.find_spec("desphere"):
         raise InputError("shorten-coded SPHERE needs the desphere package: pip install desphere")
-    return _Layout(rate, channels, fields.get(b"sample_count", 0), True, shorten)
-
-
-@contextmanager
-def _open(path: str, sphere: _Layout | None) -> Iterator[tuple[_Stream, _Layout]]:
-    source: str | io.BytesIO = path
-    if sphere and sphere.shorten:
-        with open(path, "rb") as file:
-            source = io.BytesIO(_unshorten(file.read()))
-    elif path.lower().endswith(".raw"):
-        raise InputError("raw audio has no header to give its rate; convert it to WAV")
-    with _Stream(source) as stream:
-        if _logged_as_cut(stream.extra_info) or (sphere and stream.frames < sphere.frames):
-            raise InputError(f"the file is cut short, at {stream.frames / stream.samplerate:.2f} s")
-        frames = sphere.frames if sphere and sphere.frames else stream.frames
-        layout = _Layout(stream.samplerate, stream.channels, frames, sphere is not None)
-        mp3 = _uncapped_mp3(path, layout.rate) if stream.format == "MP3" else None
-        if not mp3 and frames != UNKNOWN_FRAMES:
-            yield stream, layout
-            return
-    with _Stream(io.BytesIO(mp3) if mp3 else path) as stream:  # only decoding tells the length
-        frames = sum(iter(lambda: len(stream.read(BLOCK_FRAMES, "float32")), 0))
-    with _Stream(io.BytesIO(mp3) if mp3 else path) as stream:
-        yield stream, layout._replace(frames=frames)
+    frames = fields.get(b"sample_count") or (size - 1024) // channels // (fields.get(b"sample_n_bytes") or 2)
+    return _Layout(rate, channels, frames, "shorten" if shorten else "sphere")
 
 
 @lru_cache(maxsize=2)  # decoding is slow and cannot seek, and a list names a call's sides and segments in a row
@@ -172,74 +226,25 @@ def _unshorten(sphere: bytes) -> bytes:
         raise InputError(f"cannot be decoded as audio ({error})") from None
 
 
-def _logged_as_cut(log: str) -> bool:
-    """libsndfile reads a cut WAV, AIFF or Ogg file without an error, and tells only its log."""
-    if sizes := re.search(r"(?:data|SSND) : (\d+) \(should be (\d+)\)", log):
-        return int(sizes[2]) + 1 < int(sizes[1]) < PLACEHOLDER_BYTES
-    if counts := re.search(r"frame count (\d+) does not match value from 'ds64' chunk of (\d+)", log):
-        return int(counts[1]) < int(counts[2])
-    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log  # voice notes lack the bit alone
-
-
 def _span(recording: Recording, layout: _Layout) -> tuple[int, int]:
     """The segment's first frame and the one after its last, once the channel and the times are checked."""
     if recording.channel not in ("", *CHANNELS[: layout.channels]):
         raise InputError(f"has no channel {recording.channel}: the file has {layout.channels} channel(s)")
-    if layout.sphere and layout.channels > 1 and not recording.channel:
+    if layout.coding in ("sphere", "shorten") and layout.channels > 1 and not recording.channel:
         raise InputError("a SPHERE file's channels are the two sides of a call; choose channel A or B")
     if not layout.frames:
         raise InputError("holds no audio")
     seconds = layout.frames / layout.rate
     start, end = recording.start, seconds if recording.end in (-1, math.inf) else recording.end
-    if start >= seconds or end > seconds + OVERSHOOT_SECONDS:
+    if start >= seconds or end >= seconds + OVERSHOOT_SECONDS:
         raise InputError(f"the segment from {start:g} to {end:g} s runs past the end of the file, at {seconds:.2f} s")
     if not 0 <= start < end:
         raise InputError(f"the segment from {start:g} to {end:g} s must start at 0 or later, and before its end")
     return round(start * layout.rate), min(round(end * layout.rate), layout.frames)
 
 
-def _mono_blocks(stream: _Stream, recording: Recording, first: int, last: int) -> Iterator[NDArray[np.float32]]:
-    if first:
-        run_up = min(first, stream.samplerate) if stream.format == "MP3" else 0  # its frames lean on earlier ones
-        stream.seek(first - run_up)
-        stream.read(run_up, "float32")
-    for position in range(first, last, BLOCK_FRAMES):
-        wanted = min(BLOCK_FRAMES, last - position)
-        if stream.subtype == "PCM_16":  # NumPy converts several times faster than libsndfile, to the same values
-            block = stream.read(wanted, "int16", always_2d=True) * np.float32(2**-15)
-        else:
-            block = stream.read(wanted, "float32", always_2d=True)
-        if recording.channel or stream.channels == 1:
-            mono = block[:, int(recording.channel == "B")]
-        else:
-            mono = sum(block.T[1:], block.T[0]) / stream.channels  # far faster than a mean over the short axis
-        if not np.isfinite(mono).all():
-            raise InputError("holds NaN or infinite samples")
-        yield mono
-        if len(block) < wanted:
-            raise InputError(f"the file is cut short, at {(position + len(block)) / stream.samplerate:.2f} s")
-
-
-def _uncapped_mp3(path: str, rate: int) -> bytes | None:
-    """An MP3 file that does not state its length, behind a frame that states a vast one. None if there is no need.
-
-    Otherwise libsndfile guesses the length from the first frame and stops there, which can lose most of the audio.
-    """
-    with open(path, "rb") as file:
-        tag = file.read(10)
-        file.seek(10 + sum(byte << 7 * i for i, byte in enumerate(tag[:5:-1])) if tag.startswith(b"ID3") else 0)
-        start = file.read(4096).lstrip(b"\0")
-        if not re.match(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]..", start, re.DOTALL) or re.search(rb"Xing|Info", start[:48]):
-            return None
-        mpeg1, mono = rate >= 32000, start[3] >> 6 == 3
-        header = bytes([0xFF, start[1] | 1, 0x90 | start[2] & 0x0C, start[3]])  # no checksum, 128 or 80 kbit/s
-        side_information = bytes((17 if mono else 32) if mpeg1 else (9 if mono else 17))
-        frame = header + side_information + b"Xing" + (1).to_bytes(4) + (1 << 24).to_bytes(4)
-        return frame.ljust((144 * 128_000 if mpeg1 else 72 * 80_000) // rate, b"\0") + start + file.read()
-
-
-def _resampled(blocks: Iterator[NDArray[np.float32]], source: float, target: int) -> Iterator[NDArray[np.float32]]:
+def _resampled(blocks: Iterator[Samples], source: float, target: int) -> Iterator[Samples]:
     resampler = soxr.ResampleStream(source, target, 1)
     for block in blocks:
-        yield resampler.resample_chunk(np.ascontiguousarray(block))
+        yield resampler.resample_chunk(block)
     yield resampler.resample_chunk(np.empty(0, np.float32), last=True)

@@ -6,11 +6,13 @@ from pathlib import Path
 import pandas as pd
 
 from ivlib.corpora.audio import holds_vectors
+from ivlib.corpora.names import as_text, composed
 from ivlib.errors import InputError
 
 TEXT = ("id", "path", "speaker", "session", "sex", "channel", "role", "voice", "copy_channel", "synthetic")
 NUMBERS = {"start": 0.0, "end": math.inf, "voice_speed": 1.0}
 COLUMNS = (*TEXT, *NUMBERS)
+DOUBT = "why_unlabelled"  # a column that a folder has in the place of speakers that may be wrong
 SPELLINGS = {
     "sex": {
         "m": ("m", "male", "man"),
@@ -24,10 +26,19 @@ SPELLINGS = {
 
 
 def complete(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy with every column of a manifest, and defaults where values are missing. Other columns follow."""
+    """A copy with every column of a manifest, and defaults where values are missing. Other columns follow.
+
+    Where there is no column `end`, an `offset` or a `start` with a `duration` names a segment.
+    """
+    if not holds_vectors(frame):
+        frame = frame if "start" in frame else frame.rename(columns={"offset": "start"})
+        if {"start", "duration"} <= set(frame) and "end" not in frame:
+            frame = frame.assign(end=frame["start"].astype(float) + frame["duration"].astype(float))
     frame = frame.reindex(columns=[*COLUMNS, *(name for name in frame if name not in COLUMNS)])
     for name in TEXT:
-        frame[name] = frame[name].astype(object).where(frame[name].notna(), "").astype(str)
+        cells = frame[name].astype(object).where(frame[name].notna(), "")
+        spelling = composed if name in ("speaker", "session", "voice") else as_text
+        frame[name] = pd.Series([spelling(str(cell)) for cell in cells.tolist()], frame.index, str)
     for name, default in NUMBERS.items():
         frame[name] = frame[name].astype(float).fillna(default)
     frame["id"] = frame["id"].mask(frame["id"] == "", frame["path"])
@@ -63,6 +74,12 @@ def checked(frame: pd.DataFrame, source: Path | str, unit: str = "line") -> pd.D
     sex = frame["sex"].mask(sex.notna(), sex.astype(str))
     refuse((frame["sex"] != "") & (frame["sex"] != sex), "speaker {speaker!r} is listed as both male and female")
     return frame.assign(sex=sex).reset_index(drop=True)
+
+
+def need_labels(manifest: pd.DataFrame) -> None:
+    """Refuse a corpus whose folders leave it open who the speakers are, unless they have been given since."""
+    if DOUBT in manifest and (unknown := manifest[DOUBT][manifest["speaker"] == ""].dropna()).any():
+        raise InputError(unknown.max())
 
 
 def respell(column: pd.Series, name: str, source: Path | str, unit: str = "line") -> pd.Series:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ivlib.corpora.trials import positions
+from ivlib.corpora.columns import need_labels
+from ivlib.corpora.names import composed
+from ivlib.corpora.trials import look_up, positions
 from ivlib.errors import InputError
 from ivlib.numerics.arrays import Integers, Mask
 
@@ -52,9 +54,11 @@ def locate(trials: pd.DataFrame, manifest: pd.DataFrame, source: str | Path) -> 
     enrolments = pd.Categorical(trials["enrol"])
     used = np.bincount(enrolments.codes, minlength=len(enrolments.categories)) > 0
     names = enrolments.categories[used]
-    rows = ids.get_indexer(names)
-    models = [[row] if row >= 0 else speakers.get(name, []) for name, row in zip(names, rows, strict=True)]
+    rows = look_up(names, ids)
+    models = [[row] if row >= 0 else speakers.get(composed(name), []) for name, row in zip(names, rows, strict=True)]
     sizes = np.array([len(model) for model in models])
+    if not sizes.all():
+        need_labels(manifest)
     test = positions(trials["test"], ids)
     if unknown := list(dict.fromkeys([*names[sizes == 0], *trials["test"][test < 0].unique()])):
         examples = ", ".join(map(repr, unknown[:3])) + (", ..." if len(unknown) > 3 else "")
@@ -68,7 +72,7 @@ def locate(trials: pd.DataFrame, manifest: pd.DataFrame, source: str | Path) -> 
             break
     enrol = (np.cumsum(used, dtype=np.int32) - 1)[enrolments.codes]
     if (rows < 0).any():
-        own_model = names.where(rows < 0).dropna().get_indexer(manifest["speaker"])
+        own_model = look_up(pd.Index(manifest["speaker"]), names[rows < 0])
         own_model = np.where(own_model < 0, -1, np.flatnonzero(rows < 0)[own_model])
         if inside := np.count_nonzero(own_model[test] == enrol):
             log.warning(

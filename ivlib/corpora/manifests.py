@@ -8,7 +8,8 @@ import pandas as pd
 
 from ivlib.corpora.audio import CHANNELS, SUFFIXES
 from ivlib.corpora.columns import checked
-from ivlib.corpora.folders import read_kaldi, read_kaldi_vectors, read_tree
+from ivlib.corpora.folders import read_tree
+from ivlib.corpora.kaldi import read_kaldi, read_kaldi_vectors
 from ivlib.corpora.nist import is_sre10, read_sre10
 from ivlib.corpora.spreadsheets import read_manifest, write_manifest
 from ivlib.corpora.vectors import read_archive

@@ -5,22 +5,24 @@ Tested on small lists in NIST's forms. It has not been run on the licensed lists
 
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ivlib.corpora.columns import complete, respell
-from ivlib.corpora.text_lists import read_fields, read_head, translate
+from ivlib.corpora.layouts import open_list, with_sides
+from ivlib.corpora.tables import LABELS, Table
 from ivlib.errors import InputError
 
 ENROLMENTS = "train/coreext.trn"
 INDEX = "trials/coreext-coreext.ndx"
 TRIAL_KEY = "keys/coreext-coreext.trialkey.csv"
 MODEL_KEY = "keys/coreext.modelkey.csv"
-CONDITIONS = ("cc1", "cc2", "cc4", "cc7", "cc9")
-KEY_FIELDS = ["model", "segment", "channel", "label", "scored", *(f"cc{number}" for number in range(1, 10))]
-LABELS = {"target": True, "nontarget": False, "non-target": False}
+CONDITIONS = [f"cc{number}" for number in range(1, 10)]
+POOLED = ["cc1", "cc2", "cc4", "cc7", "cc9"]  # the paper's
+KEY_FIELDS = ["enrol", "test", "side", "label", "scored", *CONDITIONS]
 FLAGS = {"y": True, "n": False}
 
 log = logging.getLogger(__name__)
@@ -44,7 +46,7 @@ def read_sre10(folder: str | Path, sex: str | None = None) -> tuple[pd.DataFrame
     models = _read_audio_list(folder, ENROLMENTS, ["model", "sex", "file"]).rename(columns={"model": "id"})
     segments = _read_audio_list(folder, INDEX, ["file"])
     segments["id"] = segments["session"] + ":" + segments["channel"]
-    trials = read_key(folder / TRIAL_KEY)
+    trials = read_key(open_list(folder / TRIAL_KEY))
     for side, listed, name in (("enrol", models, ENROLMENTS), ("test", segments, INDEX)):
         if (repeated := listed["id"].duplicated()).any():
             line = repeated.idxmax()
@@ -68,26 +70,26 @@ def read_sre10(folder: str | Path, sex: str | None = None) -> tuple[pd.DataFrame
     return complete(manifest.assign(role="test")), trials
 
 
-def read_key(path: Path) -> pd.DataFrame:
-    """The trials that a trial key marks as scored, with the paper's five conditions and their union, `pooled`.
+def is_key(table: Table) -> bool:
+    """Whether a list has the key's width, and ends in flags."""
+    return len(table.head[0]) == len(KEY_FIELDS) and any(
+        set(map(str.lower, cells[4:])) <= set(FLAGS) for cells in table.head if len(cells) == len(KEY_FIELDS)
+    )
+
+
+def read_key(table: Table) -> pd.DataFrame:
+    """The trials that a trial key marks as scored, with its nine conditions, and `pooled`, the union of the paper's.
 
     If the model key lies beside it, models that it marks NOT_SCORED are left out too.
     """
-    head = read_head(path)
-    header = not any(field.lower() in LABELS | FLAGS for field in head.fields[3:])
-    key = read_fields(path, head, KEY_FIELDS, header=header)
-    side = translate(path, key["channel"], {"a": np.int8(0), "b": np.int8(1)}, "channel A or B")
-    sides = [f"{segment}:{channel}" for segment in key["segment"].cat.categories for channel in "AB"]
-    trials = pd.DataFrame(
-        {
-            "enrol": key["model"].array,
-            "test": pd.Categorical.from_codes(2 * key["segment"].cat.codes.to_numpy(np.int32) + side, sides),
-            "target": translate(path, key["label"], LABELS, "target or nontarget"),
-            **{name: translate(path, key[name], FLAGS, "Y or N") for name in CONDITIONS},
-        }
-    )
-    trials["pooled"] = trials[list(CONDITIONS)].any(axis=1)
-    scored = translate(path, key["scored"], FLAGS, "Y or N")
+    path, columns = table.path, {name: position for position, name in enumerate(KEY_FIELDS)}
+    if not any(cell.lower() in LABELS | FLAGS for cell in table.head[0][3:]):  # a header, whatever its words
+        table = replace(table, named=columns)
+    key = with_sides(table, table.read(columns), always=True)
+    trials = key[["enrol", "test"]].assign(target=table.meanings(key["label"], LABELS, "target or nontarget"))
+    trials = trials.assign(**{name: table.meanings(key[name], FLAGS, "Y or N") for name in CONDITIONS})
+    trials["pooled"] = trials[POOLED].any(axis=1)
+    scored = table.meanings(key["scored"], FLAGS, "Y or N")
     if (model_key := path.with_name(Path(MODEL_KEY).name)).is_file():
         speakers = _read_speakers(model_key)
         scored &= ~trials["enrol"].isin(speakers.index[speakers == "NOT_SCORED"]).to_numpy()
@@ -105,7 +107,7 @@ def _keep(trials: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
 
 def _read_speakers(path: Path) -> pd.Series:
     """Each model's speaker. A header, if there is one, is a model that no trial names."""
-    key = read_fields(path, read_head(path), ["model", "speaker"]).astype(str).drop_duplicates()
+    key = Table.open(path, {}).read({"model": 0, "speaker": 1}).astype(str).drop_duplicates()
     if (repeated := key["model"].duplicated()).any():
         line = repeated.idxmax()
         raise InputError(f"{path}, line {line}: model {key['model'][line]!r} has two speakers")
@@ -115,7 +117,7 @@ def _read_speakers(path: Path) -> pd.Series:
 def _read_audio_list(folder: Path, name: str, distinct: list[str]) -> pd.DataFrame:
     """Lines of `model sex path.sph:A` that differ in the fields `distinct`, indexed by line number."""
     path = folder / name
-    rows = read_fields(path, read_head(path), ["model", "sex", "file"]).drop_duplicates(distinct).astype(str)
+    rows = Table.open(path, {}).read({"model": 0, "sex": 1, "file": 2}).drop_duplicates(distinct).astype(str)
     parts = rows["file"].str.extract(r"^((?:.*/)?([^/]+?)(?:\.sph)?):([AB])$", flags=re.IGNORECASE)
     if parts[0].isna().any():
         line = parts[0].isna().idxmax()

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ivlib.corpora.audio import Recording, holds_vectors, probe, recordings
+from ivlib.corpora.columns import need_labels
 from ivlib.corpora.located import locate
 from ivlib.corpora.manifests import Corpus, as_manifest
-from ivlib.corpora.nist import read_sre10
+from ivlib.corpora.nist import POOLED, read_sre10
 from ivlib.corpora.protocol import ACROSS, UNKNOWN, WITHIN, Fold, Protocol, cross_session_trials, sessions_of
 from ivlib.corpora.trials import read_trials
 from ivlib.errors import InputError, NotEnoughDataError
@@ -56,6 +57,7 @@ def own_protocol(given: Corpus, trial_list: Path | None, seed: int, test_everyon
 def sre10_protocol(given: Corpus, folder: Path) -> Protocol:
     """The paper's trials, which are of men. `given` is the training set."""
     test, trials = read_sre10(folder, sex="m")
+    trials = trials[["enrol", "test", "target", *POOLED, "pooled"]]
     corpus, listed = _read_labelled(given)
     if holds_vectors(listed):
         raise InputError(f"{corpus}: NIST's folder holds audio, so training needs audio too, or give the trial key")
@@ -74,6 +76,7 @@ def sre10_protocol(given: Corpus, folder: Path) -> Protocol:
 def _read_labelled(given: Corpus) -> tuple[Path, pd.DataFrame]:
     """A corpus's name for messages, and its manifest."""
     corpus, manifest = Path(given if isinstance(given, str | Path) else "the table"), as_manifest(given)
+    need_labels(manifest)
     if (unlabelled := manifest["id"][manifest["speaker"] == ""]).size:
         advice = "; add an array `speaker`, or Kaldi's utt2spk" if holds_vectors(manifest) else ""
         raise InputError(f"{corpus}: {unlabelled.iloc[0]} has no speaker, and a study needs every speaker{advice}")

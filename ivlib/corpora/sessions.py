@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import soundfile
 import soxr
+import xxhash
 from filelock import FileLock
 from numpy.typing import NDArray
 
@@ -40,10 +41,16 @@ def session_files(name: str, stretches: pd.DataFrame, read: Reader, stamp: str, 
         wav = io.BytesIO()  # libsndfile would wait for the disk after each file, and hide the cause if it were full
         soundfile.write(wav, np.rint(samples.clip(-1, 1) * 32767).astype(np.int16), RATE, format="WAV")
         with atomic(folder / session.Index) as scratch:
-            scratch.write_bytes(wav.getbuffer())
+            scratch.write_bytes(wav.getvalue() + xxhash.xxh3_64_digest(wav.getbuffer()))
 
     with FileLock(folder.with_suffix(".lock")):
         for abandoned in folder.glob(".*"):  # half written by a run that was killed
             abandoned.unlink()
-        list(mapper(write, list(sessions[~sessions.index.isin(os.listdir(folder))].itertuples())))
+        list(mapper(write, [one for one in sessions.itertuples() if not _is_whole(folder / one.Index)]))
     return f"{folder}{os.sep}" + files
+
+
+def _is_whole(path: Path) -> bool:
+    """A session's file ends in its checksum, which readers of WAV pass over."""
+    data = memoryview(path.read_bytes() if path.is_file() else b"")
+    return xxhash.xxh3_64_digest(data[:-8]) == data[-8:]

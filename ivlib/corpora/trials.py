@@ -2,44 +2,45 @@
 
 import logging
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from ivlib.corpora.nist import KEY_FIELDS, LABELS, read_key
-from ivlib.corpora.text_lists import CHUNK_LINES, Head, read_fields, read_head, to_number, translate
+from ivlib.corpora.layouts import LABEL_WORDS, open_list, score_layouts, trial_layout, with_sides
+from ivlib.corpora.names import composed
+from ivlib.corpora.nist import is_key, read_key
+from ivlib.corpora.tables import THREADS
 from ivlib.errors import InputError
 from ivlib.files import atomic
 
 SIDES = ("enrol", "test")
-DIGITS = {"1": True, "0": False}
-SCORE_FORMS = (["enrol", "test", "score"], ["score", "enrol", "test"])
-HEADING = re.compile(r"(enroll?(ment)?|model|test|segment)(_?id)?|label|key|targettype|score", re.IGNORECASE)
+BLOCK_LINES = 1 << 18
 
 log = logging.getLogger(__name__)
 
 
 def read_trials(path: str | Path) -> pd.DataFrame:
-    """Read `enrol test target|nontarget`, `1|0 enrol test`, `enrol test 1|0`, `enrol test` or a NIST trial key.
+    """Read a trial list in any of the forms of `layouts`, or a NIST trial key.
 
     Returns `enrol` and `test` (categorical), `target` if the list has labels, and a column for each of NIST's
     conditions. A trial that is listed twice is kept twice.
     """
-    path = Path(path)
-    head = read_head(path)
-    if len(head.fields) == len(KEY_FIELDS):
-        trials = read_key(path)
-    elif len(head.fields) > 3 and head.separator == ",":
-        raise InputError(f"{path}, line {head.line}: expected 3 fields, or the {len(KEY_FIELDS)} of NIST's trial key")
-    elif len(head.fields) == 2:
-        pairs = read_fields(path, head, list(SIDES), header=_is_header(head))
-        return pairs.reset_index(drop=True)
+    table = open_list(Path(path))
+    if is_key(table):
+        trials = read_key(table)
     else:
-        trials = _labelled(path, read_fields(path, head, ["first", "second", "third"], header=_is_header(head)))
+        rows = with_sides(table, table.read(trial_layout(table)))
+        trials = rows[list(SIDES)].reset_index(drop=True)
+        if "label" not in rows:
+            return trials
+        trials["target"] = table.meanings(rows["label"], LABEL_WORDS, "target or nontarget, or 1 or 0")
     pairs, target = _pair_codes(trials, trials), trials["target"].to_numpy()
-    if (both := pd.Index(pairs).isin(pairs[target]) & ~target).any():
+    if _has_repeats(pairs) and (both := pd.Index(pairs).isin(pairs[target]) & ~target).any():
         raise InputError(f"{path}: the trial {_name(trials, both)} is listed as both target and nontarget")
     return trials
 
@@ -53,28 +54,29 @@ def as_trials(trials: str | Path | pd.DataFrame) -> pd.DataFrame:
     sides = {side: trials[side].astype("category").cat.rename_categories(str) for side in SIDES}
     table = trials.assign(**sides).reset_index(drop=True)
     if "target" in table and table["target"].dtype != bool:
-        words = table["target"].astype(str).astype("category")
-        meanings = LABELS | DIGITS | {"true": True, "false": False}
-        table["target"] = translate("the table of trials", words, meanings, "target or nontarget")
+        target = table["target"].astype(str).str.lower().map(LABEL_WORDS)
+        if target.isna().any():
+            row = target.isna().idxmax()
+            raise InputError(
+                f"the table of trials, row {row}: expected target or nontarget; got {table['target'][row]!r}"
+            )
+        table["target"] = target.astype(bool)
     return table
 
 
 def read_scores(path: str | Path, trials: pd.DataFrame) -> NDArray[np.float64]:
-    """Read `enrol test score` or `score enrol test`, in any order, and return the scores in the trials' order."""
-    path = Path(path)
-    head = read_head(path)
-    trials = trials[list(SIDES)].astype("category")
+    """Read a score list in any of the forms of `layouts`, in any order, and return the scores in the trials' order."""
+    table, trials = open_list(Path(path)), trials[list(SIDES)].astype("category")
     readings, errors = [], []
-    for form in _likely_forms(head, trials):
+    for layout in score_layouts(table, trials["enrol"].cat.categories):
         try:
-            listed = read_fields(path, head, form, header=_is_header(head), number="score")
-            readings.append(_match(path, listed, trials))
+            readings.append(_match(table.path, with_sides(table, table.read(layout, number="score")), trials))
         except InputError as error:
             errors.append(error)
     if not readings:
         raise errors[0]
     scores, spare = readings[0]
-    if not np.array_equal(scores, readings[-1][0]):
+    if not all(np.array_equal(scores, other) for other, _ in readings[1:]):
         raise InputError(f"{path}: ambiguous, since both `enrol test score` and `score enrol test` fit the trials")
     if spare:
         log.warning("%s: ignored %d score(s) for pairs that are not in the trial list", path, spare)
@@ -88,14 +90,18 @@ def write_scores(path: str | Path, trials: pd.DataFrame, scores: ArrayLike) -> N
         raise ValueError(f"need a score for each of {len(trials)} trials; got shape {scores.shape}")
     if (bad := ~np.isfinite(scores)).any():
         raise InputError(f"{path}: not written, since the score of {_name(trials, bad)} is not a finite number")
-    line = "%s %s %.9g\n" if scores.dtype == np.float32 else "%s %s %r\n"
     sides = [pd.Categorical(trials[side]) for side in SIDES]
-    names = [np.array([_quoted(name) for name in side.categories], object) for side in sides]
-    with atomic(Path(path)) as scratch, open(scratch, "w", encoding="utf-8", newline="\n") as file:
-        for first in range(0, len(scores), CHUNK_LINES):
-            rows = slice(first, first + CHUNK_LINES)
-            cells = np.column_stack([names[0][sides[0].codes[rows]], names[1][sides[1].codes[rows]], scores[rows]])
-            file.write(line * len(cells) % tuple(cells.ravel().tolist()))
+    names = [pa.array([f"{_quoted(name)} " for name in side.categories], pa.large_string()) for side in sides]
+
+    def lines(start: int) -> pa.Buffer:
+        rows = slice(start, start + BLOCK_LINES)
+        cells = [its_names.take(side.codes[rows]) for its_names, side in zip(names, sides, strict=True)]
+        ends = (pa.scalar(end, pa.large_string()) for end in ("\n", ""))
+        text = pc.binary_join_element_wise(*cells, pa.array(scores[rows]).cast(pa.large_string()), *ends)
+        return text.buffers()[2][: pc.sum(pc.binary_length(text)).as_py()]
+
+    with atomic(path) as scratch, open(scratch, "wb") as file, ThreadPoolExecutor(THREADS) as threads:
+        file.writelines(threads.map(lines, range(0, len(scores), BLOCK_LINES)))
 
 
 def pair_lines(trials: pd.DataFrame) -> str:
@@ -103,55 +109,10 @@ def pair_lines(trials: pd.DataFrame) -> str:
     return "".join(f"{_quoted(enrol)} {_quoted(test)}\n" for enrol, test in trials[list(SIDES)].to_numpy())
 
 
-def _is_header(head: Head) -> bool:
-    return all(HEADING.fullmatch(field) for field in head.fields)
-
-
-def _labelled(path: Path, fields: pd.DataFrame) -> pd.DataFrame:
-    """Find the column of labels. Words settle it; otherwise it is the end with more ones and zeros."""
-
-    def count(name: str, labels: dict[str, bool]) -> int:
-        return int(fields[name].cat.categories.str.lower().isin(labels)[fields[name].cat.codes].sum())
-
-    if count("third", LABELS):
-        label, labels, expected = "third", LABELS, "target or nontarget"
-    else:
-        first, third = count("first", DIGITS), count("third", DIGITS)
-        if not first and not third:
-            raise InputError(
-                f"{path}, line {fields.index[0]}: expected `enrol test target|nontarget` or `1|0 enrol test`"
-            )
-        if first == third:
-            raise InputError(f"{path}: ambiguous, since either end could be the label; use target and nontarget")
-        label, labels, expected = "first" if first > third else "third", DIGITS, "the label 1 or 0"
-    enrol, test = (fields[name].array for name in fields if name != label)
-    return pd.DataFrame({"enrol": enrol, "test": test, "target": translate(path, fields[label], labels, expected)})
-
-
-def _likely_forms(head: Head, trials: pd.DataFrame) -> list[list[str]]:
-    """The forms that best fit the first line. With numeric ids, both may."""
-
-    def fit(form: list[str]) -> int:
-        line = dict(zip(form, head.fields, strict=False))
-        if _is_header(head):
-            return line.get("score", "").lower() == "score"
-        return not np.isnan(to_number(line.get("score", "")))
-
-    def known_ids(form: list[str]) -> int:
-        return sum(
-            field in trials[name].cat.categories
-            for name, field in zip(form, head.fields, strict=False)
-            if name in SIDES
-        )
-
-    ranked = sorted(SCORE_FORMS, key=known_ids, reverse=True)
-    return [form for form in ranked if fit(form) or known_ids(form) == 2] or ranked[:1]
-
-
 def _match(path: Path, listed: pd.DataFrame, trials: pd.DataFrame) -> tuple[NDArray[np.float64], int]:
     """Each trial's score, and the number of scores that belong to no trial."""
     wanted, given, values = _pair_codes(trials, trials), _pair_codes(listed, trials), listed["score"].to_numpy()
-    if np.array_equal(wanted, given) and np.diff(np.sort(wanted)).all():
+    if np.array_equal(wanted, given) and not _has_repeats(wanted):
         return values.copy(), 0
     wanted, pairs = pd.factorize(wanted)
     given = pd.Index(pairs).get_indexer(given)
@@ -173,16 +134,40 @@ def _match(path: Path, listed: pd.DataFrame, trials: pd.DataFrame) -> tuple[NDAr
     return scores[wanted], int(np.sum(~used))
 
 
-def positions(column: pd.Series, ids: pd.Index) -> NDArray[np.intp]:
+def look_up(names: pd.Index, ids: pd.Index) -> NDArray[np.intp]:
+    """Where each name lies in `ids`, or -1. If it is not there as written, its accents may be stored the other way."""
+    found = ids.get_indexer(names)
+    if (found < 0).any():
+        places = {composed(name): place for place, name in enumerate(ids.tolist())}
+        found[found < 0] = [places.get(composed(name), -1) for name in names[found < 0].tolist()]
+    return found
+
+
+def positions(column: pd.Series, ids: pd.Index) -> NDArray[np.int32]:
     """Where each value lies in `ids`, or -1."""
     values = pd.Categorical(column)
-    return ids.get_indexer(values.categories)[values.codes]
+    return look_up(values.categories, ids).astype(np.int32)[values.codes]
 
 
-def _pair_codes(rows: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.intp]:
-    """One integer for each row's pair of ids, or -1 if either is not among the trials' ids."""
-    enrol, test = (positions(rows[side], trials[side].cat.categories) for side in SIDES)
-    return np.where((enrol < 0) | (test < 0), -1, enrol * len(trials["test"].cat.categories) + test)
+def _pair_codes(rows: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.int64]:
+    """One integer for each row's pair of ids, or -1 if either is not among the trials' ids.
+
+    One list may name a segment's first side, as in `x:A`, where the other does not.
+    """
+    enrolments, tests = (trials[side].cat.categories for side in SIDES)
+    names = rows["test"].cat.categories
+    others = names.str.removesuffix(":A").where(names.str.endswith(":A"), names + ":A")
+    places = np.where((places := look_up(names, tests)) < 0, look_up(others, tests), places).astype(np.int32)
+    enrol, test = positions(rows["enrol"], enrolments), places[rows["test"].cat.codes]
+    codes = enrol * np.int64(len(tests))
+    codes += test
+    codes[(enrol < 0) | (test < 0)] = -1
+    return codes
+
+
+def _has_repeats(codes: NDArray[np.int64]) -> bool:
+    ordered = np.sort(codes)
+    return bool(np.any(ordered[1:] == ordered[:-1]))
 
 
 def _name(rows: pd.DataFrame, chosen: NDArray[np.bool_]) -> str:
@@ -191,4 +176,4 @@ def _name(rows: pd.DataFrame, chosen: NDArray[np.bool_]) -> str:
 
 
 def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"' if re.search(r'^"|\s|[,;]$|^[,;]', name) else name
+    return '"' + name.replace('"', '""') + '"' if re.search(r'"|\s|[,;|]$|^[,;|]', name) else name

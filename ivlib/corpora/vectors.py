@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from ivlib.corpora.audio import RECORDING_COLUMNS
 from ivlib.corpora.columns import checked
+from ivlib.corpora.names import as_text, on_disk
 from ivlib.errors import InputError
 from ivlib.files import atomic
 
@@ -41,7 +42,7 @@ def read_archive(path: Path) -> pd.DataFrame:
             f"{path}: `{names[0]}` must be numbers in the shape (n, K) or (n, parts, K), for `ids` in the shape (n,); "
             f"they are {vectors.dtype} in the shape {vectors.shape}, and {ids.shape}"
         )
-    columns: dict[str, Any] = {"id": ids, "path": str(path.resolve()), "vector": list(vectors)}
+    columns: dict[str, Any] = {"id": ids, "path": as_text(str(path.resolve())), "vector": list(vectors)}
     for name, array in arrays.items():
         if name in NOT_LABELS:
             continue
@@ -65,7 +66,7 @@ def read_arks(paths: pd.Series, offsets: pd.Series, source: Path) -> pd.Series:
     for path, positions in offsets.groupby(paths):
         line = positions.index[0]
         try:
-            with open(path, "rb") as file:
+            with open(on_disk(path), "rb") as file:
                 for line, position in positions.items():
                     file.seek(position)
                     binary = file.read(2) == b"\0B"
