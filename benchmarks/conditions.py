@@ -3,9 +3,11 @@
 import os
 import time
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from benchmarks.recipe import score_with_kaldi
 from benchmarks.rough import write_versions
 from ivlib.corpora.protocol import cross_session_trials
 from ivlib.numerics.arrays import Floats
+from ivlib.numerics.cues import Cues
 from ivlib.system.recipes import CLEAN, RECIPES, Stream
 
 CONFIDENT = 5  # a ratio this far on the wrong side is a confident error
@@ -29,6 +32,7 @@ WITHOUT = {
     "rough training copies": {"streams": (Stream(ROUGH.front_end), NARROW)},
     "added voices": {"speeds": (1,)},
 }
+SILENCED = {"the covariances": np.s_[:, :, 1::2], "closeness": np.s_[:, 1]}  # cues that are set to 0
 
 
 def table(inputs: Inputs) -> Iterator[Line]:
@@ -40,6 +44,9 @@ def table(inputs: Inputs) -> Iterator[Line]:
     model = ivlib.train(train)
     systems = {"ivlib": _scores(model, manifest, trials)}
     systems["ivlib, the first stream's raw score"] = _scores(replace(model, calibration=None), manifest, trials)
+    for name, cues in SILENCED.items():
+        with _silenced(cues):
+            systems[f"without {name}"] = _scores(ivlib.train(train), manifest, trials)
     for name, changes in WITHOUT.items():
         systems[f"without {name}"] = _scores(ivlib.train(train, **changes), manifest, trials)
     score_with_kaldi(inputs.kaldi[0], manifest, trials)
@@ -71,6 +78,17 @@ def errors(manifest: pd.DataFrame, trials: pd.DataFrame, scores: Floats) -> Iter
             row["confident_false_alarms"] = 100 * np.mean(scored["score"][~target] > CONFIDENT)
             row["confident_misses"] = 100 * np.mean(scored["score"][target] < -CONFIDENT)
         yield row
+
+
+def _silenced(cues: tuple[Any, ...]) -> AbstractContextManager[Any]:
+    heard = Cues.__call__
+
+    def without(*arguments: Any) -> Floats:
+        found = heard(*arguments)
+        found[cues] = 0
+        return found
+
+    return patch.object(Cues, "__call__", without)
 
 
 def _scores(model: Any, manifest: pd.DataFrame, trials: pd.DataFrame) -> Floats:

@@ -19,5 +19,8 @@ if __name__ == "__main__":
     with np.load(READY) as archive:
         arrays = dict(archive)
     rounded = {name: _rounded(array) for name, array in arrays.items() if name.endswith(("loadings", "vectors"))}
+    rounded |= {
+        name: array.astype(np.float16) for name, array in arrays.items() if array.ndim == 2 and min(array.shape) > 100
+    }
     np.savez_compressed(READY, **arrays | rounded)
     print(f"Wrote {READY}: {READY.stat().st_size / 1e6:.1f} MB")

@@ -1,8 +1,9 @@
 """Where files live, and how they are written so that none is ever seen half done."""
 
+import atexit
 import os
 import shutil
-import uuid
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +12,18 @@ import platformdirs
 
 
 def cache_dir() -> Path:
-    """The folder of everything that can be computed again. IVLIB_CACHE moves it."""
-    return Path(os.environ.get("IVLIB_CACHE") or platformdirs.user_cache_dir("ivlib")).expanduser().resolve()
+    """The folder of everything that can be computed again. IVLIB_CACHE moves it.
+
+    If the usual one cannot be written, a temporary one serves this process and its children.
+    """
+    if not os.environ.get("IVLIB_CACHE"):
+        usual = Path(platformdirs.user_cache_dir("ivlib")).absolute()
+        existing = next(folder for folder in (usual, *usual.parents) if os.path.exists(folder))
+        if existing.is_dir() and os.access(existing, os.W_OK | os.X_OK):
+            return usual.resolve()
+        os.environ["IVLIB_CACHE"] = tempfile.mkdtemp(prefix="ivlib-")
+        atexit.register(shutil.rmtree, os.environ["IVLIB_CACHE"], ignore_errors=True)
+    return Path(os.environ["IVLIB_CACHE"]).expanduser().resolve()
 
 
 def bundled(name: str) -> Path:
@@ -22,17 +33,23 @@ def bundled(name: str) -> Path:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch name for a file or folder, which takes the place of `path` only if the block succeeds."""
-    if not os.path.isdir(path.parent):
-        path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+def atomic(path: Path | str) -> Iterator[Path]:
+    """Yield a scratch name for a file or folder, which takes the place of `path` only if the block succeeds.
+
+    A fault in writing it, such as a full disk, names `path`.
+    """
+    folder = os.path.dirname(path) or "."
+    if not os.path.isdir(folder):
+        os.makedirs(folder, exist_ok=True)
+    scratch = Path(f"{folder}/.partial-{os.urandom(16).hex()}{os.path.splitext(path)[1]}")
     try:
         yield scratch
         scratch.replace(path)
-    except BaseException:
+    except BaseException as error:
         if scratch.is_dir():
             shutil.rmtree(scratch)
         else:
             scratch.unlink(missing_ok=True)
+        if isinstance(error, OSError) and error.errno and str(error.filename) in ("None", str(scratch)):
+            error.filename = str(path)
         raise

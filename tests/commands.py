@@ -15,7 +15,7 @@ from ivlib.corpora.manifests import as_manifest
 from ivlib.corpora.voices import synthesise
 from ivlib.system.embeddings import Columns
 from ivlib.system.runner import Runner
-from ivlib.system.speech import prepare
+from ivlib.system.speech import Request, prepare
 from ivlib.system.store import Store
 from ivlib.views.cli import app
 
@@ -43,7 +43,7 @@ def write_trials(path, corpus):
 
 
 def speech_of(manifest, front_end):
-    return prepare(Columns.of(as_manifest(manifest)), front_end, Runner(1), Store())
+    return prepare([Request(Columns.of(as_manifest(manifest)), front_end)], Runner(1), Store())[0]
 
 
 def spy(monkeypatch, module, name):

@@ -33,7 +33,7 @@ def test_only_aligning_features_choose_components_but_all_are_summed():
 def test_a_filter_moves_the_kept_means_and_hardly_the_features():
     samples = voice(0, 0, 5, 16000)
     versions = (samples, signal.lfilter([1, -0.5], 1, samples))
-    (first, first_means, _), (second, second_means, _) = map(DEFAULT.front_end.describe, versions)
+    (first, first_means, *_), (second, second_means, *_) = map(DEFAULT.front_end.describe, versions)
     assert first_means[0] - second_means[0] > 2  # a high-pass tilt lowers the first cepstrum
     np.testing.assert_allclose(first.std(axis=0)[1:], second.std(axis=0)[1:], rtol=0.15)
 

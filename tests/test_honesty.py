@@ -12,8 +12,8 @@ from scipy import signal
 
 import ivlib
 from ivlib.corpora.manifests import read_corpus
-from ivlib.numerics import fusion
-from ivlib.numerics.splits import Pairs
+from ivlib.numerics import quality
+from ivlib.numerics.bands import Scale, analyse
 from ivlib.system.model import READY
 
 pytest_plugins = ["commands"]
@@ -81,6 +81,16 @@ def test_a_model_with_no_narrow_stream_refuses_a_narrow_band_whatever_the_header
     assert "narrow.wav: has a narrow band" in message and "train again" in message
 
 
+def test_a_dull_voice_is_not_a_narrow_band():
+    hertz = np.fft.rfftfreq(len(WHITE), 1 / RATE)
+    for decibels, is_narrow in (([0, 0, -45, -58, -58], False), ([0, 0, -20, -58, -58], True)):
+        shaped = np.fft.irfft(
+            np.fft.rfft(WHITE) * 10 ** (np.interp(hertz, [0, 600, 3400, 4500, 8000], decibels) / 20) * 1e3
+        )
+        shaped = signal.lfilter([1], [1, -0.8], shaped)
+        assert (quality.bandwidth(analyse(shaped, Scale(RATE, 30))[0]) < quality.NARROW_BAND) == is_narrow
+
+
 def test_a_corpus_of_resampled_calls_gets_a_model_at_8_khz(tmp_path):
     for path in write_corpus(tmp_path / "c", 4, 2).glob("*/*"):
         saved(path, narrowed(soundfile.read(path)[0]))
@@ -105,13 +115,13 @@ def test_a_model_of_synthetic_voices_decides_about_no_others(tiny_corpus, tiny_t
     assert "raw scores" in run("score", tmp_path / "m.npz", tiny_corpus, tiny_trials, "-o", tmp_path / "s").stderr
 
 
-def test_a_single_session_of_each_speaker_gives_more_cautious_ratios(tiny_corpus):
+def test_a_single_session_of_each_speaker_gives_more_cautious_ratios(tiny_corpus, tiny_trials):
     manifest = read_corpus(tiny_corpus)
     across, within = (
-        ivlib.train(manifest.assign(session=session), components=8, rank=6).calibration
+        ivlib.train(manifest.assign(session=session), components=8, rank=6).score(manifest, tiny_trials)
         for session in (manifest["id"], "a")
     )
-    assert within.line.scale == pytest.approx(0.75 * across.line.scale)
+    np.testing.assert_allclose(within, 0.75 * across, atol=1e-3)
 
 
 def test_the_ready_model_is_small_and_needs_no_naming(tiny_corpus):
@@ -120,19 +130,6 @@ def test_the_ready_model_is_small_and_needs_no_naming(tiny_corpus):
     assert run("identify", *words).stdout == run("identify", READY, *words).stdout
     assert json.loads(run("identify", *words).stdout)[0]["speaker"] == "s3"
     assert "at least one enrolment" in refuse("verify", tiny_corpus / "s3/0.wav")
-
-
-def test_the_fusion_finds_the_true_ratio_in_each_condition():
-    """Unit normal scores whose two classes lie a vector d apart have the log-likelihood ratio d'x."""
-    rng, count = np.random.default_rng(0), 60_000
-    traits = fusion.Traits(*np.array([[1, 0, 1], [1, 1, 0], [0.1] * 3, [0] * 3, [0] * 3, [0] * 3, [1] * 3]))
-    state, target = rng.integers(3, size=count), rng.random(count) < 0.5
-    apart = np.array([[1, 1 / 3, 0], [0, 1, 0], [0, 1 / 3, 1]])[state].T
-    scores = rng.normal(size=(3, count)) + apart * np.where(target, 0.5, -0.5)
-    truth = (apart * scores).sum(axis=0)
-    scores[2] += 3 * (state == 2)  # a shared line raises every score
-    fitted = fusion.Fusion.fit(scores, traits, Pairs(state, state, target), np.ones(count), 1000, ())
-    assert np.abs(fitted(scores, traits, traits, (state, state)) - truth).mean() < 0.08
 
 
 def test_a_noise_in_an_enrolment_is_left_out(tmp_path):

@@ -49,8 +49,8 @@ def test_a_damaged_file(tiny_model, tiny_corpus, tmp_path, damage):
     [
         ("settings", lambda text: json.dumps(json.loads(str(text)) | {"format": FORMAT_VERSION + 1}), "upgrade"),
         ("loadings", lambda array: array * np.nan, "NaN"),
-        ("loadings", lambda array: array[1:], "do not fit"),
-        ("fusion", lambda array: array[1:], "do not fit"),
+        ("loadings", lambda array: array[1:], "loadings has a wrong"),
+        ("fusion/experts", lambda array: array[1:], "experts has a wrong"),
         ("settings", lambda text: json.dumps(json.loads(str(text)) | {"calibration": [np.nan, 0]}), "NaN"),
         ("offset", lambda array: array.astype(object), "pickle"),
     ],

@@ -82,7 +82,7 @@ def test_people_who_share_a_channel_are_not_confidently_confused(models, lists, 
             found["confident"],
             found["eer"],
         )
-        assert found["cllr"] < 1 or name == "shared room, padded", trained_on  # a limit that the model's card states
+        assert found["cllr"] < 1, trained_on
 
 
 def test_speech_in_loud_noise_still_counts_as_speech(lists, tmp_path):

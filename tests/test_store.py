@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from commands import SMALL, extract, invoke, refuse, run, spy, write_corpus, write_voice
 
+from ivlib.corpora.manifests import read_corpus
 from ivlib.numerics import total_variability
-from ivlib.system import extraction, hearing, ubm_training
+from ivlib.system import extraction, hearing, runner, ubm_training
 from ivlib.system.model import Model
 from ivlib.system.store import Store, entry
 from ivlib.system.training import train
@@ -69,10 +70,10 @@ def test_a_stopped_run_resumes(tiny_corpus, tiny_model, tmp_path, cache_folder, 
     assert 2 * (len(ubm_steps) - ubm_steps_left) == 3 * ubm_steps_left  # the first of three UBMs was done
 
 
-@pytest.mark.parametrize("stage", ["features", "posteriors", "ivectors", "outputs"])
+@pytest.mark.parametrize("stage", ["features", "ubm", "ivectors", "outputs"])
 def test_a_full_disk_loses_nothing(tiny_corpus, tiny_model, tmp_path, cache_folder, monkeypatch, stage):
     def fail_at_the_last(scratch, path):
-        if stage in path.parts:
+        if stage in Path(path).parts:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         os.replace(scratch, path)
 
@@ -150,8 +151,8 @@ def test_an_entry_gives_back_its_arrays(cache_folder):
     arrays = {"odd": np.arange(3, dtype=np.int8), "turned": np.arange(6.0).reshape(2, 3).T, "none": np.empty((0, 4))}
     arrays |= {"one": np.array(2.5), "text": np.array(["é", "abc"])}
     Store().write("stage/x", arrays)
-    for mapped in (False, True):
-        np.testing.assert_equal(dict(Store().read("stage/x", mapped)), arrays)
+    np.testing.assert_equal(dict(Store().read("stage/x")), arrays)
+    assert list(Store().find("stage/x", before="none")) == ["odd", "turned"]
 
 
 def test_training_reads_each_file_once_and_a_new_file_alone(tmp_path, cache_folder, monkeypatch):
@@ -199,3 +200,13 @@ def test_clearing_removes_only_what_ivlib_can_make_again(cache_folder):
     assert "Downloads are kept" in cleared.stderr
     assert cleared.stdout.split()[-3:] == ["total", "1.0", "MiB"]
     assert {str(path.relative_to(cache_folder)) for path in cache_folder.rglob("*") if path.is_file()} == set(others)
+
+
+def test_processes_give_what_threads_do(tiny_corpus, tiny_model, tmp_path, cache_folder, monkeypatch):
+    monkeypatch.setattr(runner, "RECORDINGS_A_PROCESS", 3)
+    read = spy(monkeypatch, hearing, "load")
+    monkeypatch.chdir(tiny_corpus)
+    manifest = read_corpus(".").assign(path=lambda rows: rows["id"])
+    train(manifest, components=8, rank=6, speeds=(1,), runner=runner.Runner(2)).save(tmp_path / "m")
+    assert not read  # by this process
+    assert_same_model(tmp_path / "m", tiny_model)

@@ -1,5 +1,6 @@
 """Frames against a diagonal Gaussian mixture: sparse posteriors, and the statistics summed from them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -59,6 +60,10 @@ class Statistics(NamedTuple):
 
     counts: Floats
     sums: Floats
+
+    @classmethod
+    def joined(cls, utterances: Iterable["Statistics"]) -> "Statistics":
+        return cls(*map(np.concatenate, zip(*utterances, strict=True)))
 
 
 def align(mixture: Mixture, frames: Floats, beam: float = BEAM, most: int = MOST) -> tuple[Posteriors, float]:

@@ -1,6 +1,7 @@
 """Array types, and the one way that inner loops are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -19,4 +20,7 @@ def kernel(function: Function) -> Function:
     import numba  # slow to import, and the types above do not need it
 
     reorder = {"reassoc", "contract", "nsz", "arcp"}
-    return cast(Function, numba.njit(cache=True, nogil=True, fastmath=reorder, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, fastmath=reorder, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder can be written, so each run compiles it
+        compiled.enable_caching()
+    return cast(Function, compiled)

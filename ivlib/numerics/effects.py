@@ -11,7 +11,7 @@ from ivlib.numerics.bands import Bands, Scale, analyse
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
 
 ROOM, MICROPHONE, LINE = "room", "microphone", "line"  # the last two have little noise and reverberation
-NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.0, LINE: 1.0}  # of the channels that pass only a telephone's band
+NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.4, LINE: 1.0}  # of the channels that pass only a part of the band
 ODD_SHARE = 0.2  # of the channels that have each of a tone, a coder's hiss, a compressor and a noise gate
 
 
@@ -72,6 +72,8 @@ def draw_channel(scale: Scale, kind: str, seed: int) -> Channel:
 
     gain = _ratio(curve(4, 8) + rng.normal(0, rng.uniform(0, 2), scale.size))
     gain **= rng.random() ** 2 if kind == LINE else 1  # most lines are nearly flat within their band
+    if kind == MICROPHONE:  # and some microphones are far from flat
+        gain *= _ratio(np.interp(height, np.linspace(0, 1, 12), rng.normal(0, rng.uniform(0, 7), 12)))
     seconds = rng.uniform(0.1, 0.9) * np.exp(-rng.uniform(0, 0.8) * height)  # in which the tail falls by 60 dB
     quieter = 0 if kind == ROOM else rng.uniform(15, 35)
     wet = _ratio(rng.uniform(-12, 6) - min(quieter, 13)) * (rng.random() < 0.75)
@@ -81,17 +83,20 @@ def draw_channel(scale: Scale, kind: str, seed: int) -> Channel:
         steady[tone] += scale.emphasis[tone] * _ratio(-rng.uniform(10, 30))
     passed = np.ones(scale.size)
     if rng.random() < NARROW_SHARE[kind]:
-        low, high = rng.uniform(100, 400) / scale.centres, scale.centres / (3200 + 2800 * rng.random() ** 4)
-        passed = 1 / (1 + low**10) / (1 + high**40) + _ratio(-rng.uniform(30, 90))
+        low, high = rng.uniform(100, 400), 3200 + 2800 * rng.random() ** 4
+        if kind == MICROPHONE:
+            low, high = 1000 * rng.random() ** 2, 9000 - 7800 * rng.random() ** 2
+        passed = 1 / (1 + (low / scale.centres) ** 10) / (1 + (scale.centres / high) ** 40)
+        passed += _ratio(-rng.uniform(30, 90))
     decay = _ratio(-60 / FRAMES_PER_SECOND / seconds)
     gain, decay, steady, varying, passed = np.array([gain, decay, steady, varying, passed], np.float32)
     plain = Channel(gain, decay, float(wet), steady, varying, rng.uniform(0, 3), 3 * 20 ** rng.random(), passed)
     oddities: dict[str, Any] = {
-        "hiss": _ratio(-rng.uniform(30, 50)),
+        "hiss": _ratio(-rng.uniform(30, 50) + 18 * (kind == MICROPHONE)),  # an overdriven one hisses far more
         "squash": rng.uniform(0.2, 0.6),
         "gated": rng.uniform(0.1, 0.45),
     }
-    allowed = {ROOM: [*oddities], MICROPHONE: ["squash"], LINE: ["hiss"]}[kind]
+    allowed = {ROOM: [*oddities], MICROPHONE: ["hiss", "squash"], LINE: ["hiss"]}[kind]
     return plain._replace(**{name: oddities[name] for name in allowed if rng.random() < ODD_SHARE})
 
 

@@ -11,6 +11,7 @@ from scipy.special import ndtri
 from ivlib.numerics import vad
 from ivlib.numerics.arrays import Floats, Integers, Mask, kernel
 from ivlib.numerics.bands import TELEPHONE, Bands, Scale, analyse
+from ivlib.numerics.covariance import log_covariance
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
 
 WARPING_WINDOW = 3 * FRAMES_PER_SECOND + 1
@@ -20,12 +21,14 @@ DECIBELS_A_NAT = 10 / float(np.log(10))
 class Description(NamedTuple):
     """A recording's features (T, D), and the means of its cepstra before they were normalised, (kept_means,).
 
-    `snr` is the level of the frame at the 80th percentile over that of the frame at the 5th, in dB.
+    `snr` is the level of the frame at the 80th percentile over that of the frame at the 5th, in dB. `covariance` is
+    `log_covariance`, or is empty if the front end keeps none.
     """
 
     frames: Floats
     means: Floats
     snr: float
+    covariance: Floats = np.empty(0, np.float32)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class FrontEnd:
     narrow: bool = False  # whether only a telephone's band is used
     subtracting: bool = False  # whether the noise is subtracted from each band
     floor: float = 0.0  # added to each band, as a share of their mean, to hide what noise would change
+    step: int = 1  # one speech frame in so many is kept, since neighbours say much the same
+    covariance: bool = False  # whether a `log_covariance` is kept too
 
     @cached_property
     def scale(self) -> Scale:
@@ -51,6 +56,10 @@ class FrontEnd:
     @property
     def dimension(self) -> int:
         return (1 + self.derivatives) * (self.cepstra + 1)
+
+    @property
+    def covariance_size(self) -> int:
+        return self.covariance * (self.cepstra + 1) * (self.cepstra + 2) // 2
 
     @property
     def aligning(self) -> Integers:
@@ -78,7 +87,11 @@ class FrontEnd:
         frames -= means
         quiet, loud = np.sort(statics[:, 0])[[len(statics) // 20, len(statics) * 4 // 5]]
         snr = DECIBELS_A_NAT * float(loud - quiet)
-        return Description(warp(frames) if self.warping else frames, means[1 : 1 + self.kept_means], snr)
+        kept = np.ascontiguousarray((warp(frames) if self.warping else frames)[:: self.step])
+        described = Description(kept, means[1 : 1 + self.kept_means], snr)
+        if not self.covariance:
+            return described
+        return described._replace(covariance=log_covariance(frames[:, : 1 + self.cepstra]))
 
     def statics(self, bands: Bands) -> Floats:
         """Log energy and MFCCs of every frame, shape (T, cepstra + 1)."""

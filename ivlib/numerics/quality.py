@@ -71,8 +71,15 @@ def treble(bands: Bands, spans: Floats) -> float:
 
 
 def bandwidth(bands: Bands) -> float:
-    """The centre of the highest band that is not EMPTY, in Hz."""
-    return float(bands.scale.centres[_densities(bands) >= EMPTY].max(initial=0))
+    """The centre of the highest band that is not EMPTY, in Hz.
+
+    A dull utterance fades by degrees, where a line falls off a cliff. So a band must also lie 20 dB under a
+    telephone's highest, unless that is empty too.
+    """
+    densities = _densities(bands)
+    highest = densities[bands.scale.between(*TELEPHONE)][-1]
+    least = EMPTY if highest < EMPTY else min(EMPTY, highest / 100)
+    return float(bands.scale.centres[densities >= least].max(initial=0))
 
 
 def with_benefit_of_doubt(speechlikeness: float, bands: Bands, its_contrast: float) -> float:

@@ -131,17 +131,22 @@ class PLDA(Rule):
     def rows(self, enrolments: Floats, speakers: Labels | None = None) -> Floats:
         count = enrolments.shape[1]
         spread = self.between / (1 + count * self.between)  # of the speaker's mean, given the enrolment
-        centre = spread * self._diagonalised(enrolments[:, :, 0]).sum(axis=1)
+        centre = spread * self.diagonalised(enrolments[:, :, 0]).sum(axis=1)
         same, different = 1 + spread, 1 + self.between  # a test vector's variances under each hypothesis
         bias = 0.5 * (np.log(different / same) - centre**2 / same).sum(axis=1)
         return np.column_stack([centre / same, np.broadcast_to(0.5 / different - 0.5 / same, centre.shape), bias])
 
     def map(self, tests: Floats) -> Floats:
-        diagonalised = self._diagonalised(tests)
+        diagonalised = self.diagonalised(tests)
         return np.column_stack([diagonalised, diagonalised**2, np.ones(len(tests))])
 
-    def _diagonalised(self, vectors: Floats) -> Floats:
+    def diagonalised(self, vectors: Floats) -> Floats:
         return (unit(vectors) - self.mean) @ self.basis
+
+    def against_themselves(self, diagonalised: Floats) -> Floats:
+        """The score that each diagonalised vector (..., D) would give itself."""
+        both, either = 1 + 2 * self.between, 1 + self.between  # the variances of a target pair's sum, and of one side
+        return np.asarray(diagonalised**2 @ (1 / either - 1 / both) + 0.5 * np.log(either**2 / both).sum())
 
 
 @dataclass(frozen=True)

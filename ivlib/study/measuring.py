@@ -22,7 +22,7 @@ def rates_of(method: Method, setting: Setting, folds: list[TrainedFold], n_draws
         n_draws = 1 if method.norm == "none" else min(n_draws, COHORT_DRAWS)
     description, store = method.description(), Store()
     names = {fold: entry("rates", code(*CODE), fold.key, description, setting, n_draws) for fold in folds}
-    rates = {fold: store.read(name)["rates"] for fold, name in names.items() if description and store.has(name)}
+    rates = {fold: kept["rates"] for fold, name in names.items() if description and (kept := store.find(name))}
     missing = [fold for fold in folds if fold not in rates]
 
     def measure(task: tuple[TrainedFold, int]) -> Floats:

@@ -239,13 +239,14 @@ class Study:
     def models(self, recipe: Recipe | str | None = None, **changes: Any) -> list[Model]:
         """The whole system that `ivlib.train` makes of each fold, by the study's recipe or another, with any changes.
 
-        Another recipe gets the study's rate, sizes and seeds.
+        Another recipe gets the study's rate, sizes and seeds, but no higher a rank than it would fit for itself.
         """
         models = []
         for fold in self.folds:
             shared: dict[str, Any] = {"seed": self.recipe.seed, "extractor_seed": self.recipe.extractor_seed}
             if isinstance(fold.embedder, IVectorEmbedder):
                 components, _, rank = fold.embedder.extractor.loadings.shape
+                rank = self.recipe.rank or min(rank, components * recipes.recipe(recipe or self.recipe).front_end.step)
                 shared |= {"rate": self.recipe.rate, "components": components, "rank": rank}
             its_recipe = recipes.recipe(recipe or self.recipe, **shared | changes)
             models.append(train(fold.fold.manifest, its_recipe, runner=self.runner, skip_bad=self.skip_bad))

@@ -5,14 +5,15 @@ from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from typing import Any
 
-from ivlib.numerics.alignment import Mixture, Posteriors, align
+from ivlib.numerics.alignment import Mixture, Posteriors, Statistics, align, statistics
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.total_variability import Extractor
-from ivlib.system.hearing import restore
-from ivlib.system.speech import Utterance
+from ivlib.system.hearing import Utterance, restore
+from ivlib.system.runner import Runner
 from ivlib.system.store import Arrays, Store, code, digest, entry
 
 CODE = ("numerics/arrays", "numerics/alignment", "system/aligned")
+SMALL = 5000  # products to align a frame. Below this, the files and the interpreter take more time than the sums.
 
 _building = threading.Lock()
 
@@ -35,7 +36,7 @@ def extractor_of(arrays: Arrays) -> Extractor:
 
 @dataclass
 class Aligner:
-    """An extractor for workers. Threads share the object itself, and a cluster's workers read it from the store."""
+    """An extractor for workers. Threads share the object itself, and other workers read it from the store."""
 
     store: Store
     held: Extractor | None
@@ -52,17 +53,24 @@ class Aligner:
             return extractor
 
     def align(self, utterance: Utterance) -> tuple[Floats, Posteriors]:
-        """A recording's frames and posteriors. It is aligned once for each UBM."""
-        frames = restore(self.store.read(utterance.features)["frames"])
+        """A recording's frames and posteriors. It is aligned once for each UBM, unless that is quicker than a file."""
+        frames, ubm = restore(utterance.read(self.store)), self.ready().ubm
+        if _is_small(ubm):
+            return frames, align(ubm, frames)[0]
         name = entry("posteriors", self._ubm_key, utterance.features)
-        if self.store.has(name):
-            return frames, Posteriors(**self.store.read(name))
-        posteriors = align(self.ready().ubm, frames)[0]
-        self.store.write(name, posteriors._asdict())
-        return frames, posteriors
+        if not (posteriors := self.store.find(name)):
+            self.store.write(name, posteriors := align(ubm, frames)[0]._asdict())
+        return frames, Posteriors(**posteriors)
+
+    def statistics(self, utterance: Utterance) -> Statistics:
+        return statistics(self.ready().ubm, *self.align(utterance))
+
+    def suited(self, runner: Runner, recordings: int) -> Runner:
+        """Threads suit a large model, since they share its tables."""
+        return runner.for_small_steps(recordings) if _is_small(self._extractor().ubm) else runner
 
     def release(self) -> None:
-        """Remove the copy that a cluster was given, if there is one."""
+        """Remove the copy that other processes were given, if there is one."""
         if "name" in vars(self):
             self.store.discard(self.name)
 
@@ -76,6 +84,10 @@ class Aligner:
     def __getstate__(self) -> dict[str, Any]:
         self.store.ensure(self.name, lambda: extractor_arrays(self._extractor()))
         return {"store": self.store, "held": None, "name": self.name}
+
+
+def _is_small(ubm: Mixture) -> bool:
+    return bool(ubm.coefficients.size < SMALL)
 
 
 @lru_cache(maxsize=1)

@@ -1,5 +1,6 @@
 """From embeddings to a model's scores and ratios, and which recordings it can judge."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -7,12 +8,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ivlib.corpora.audio import recordings
+from ivlib.errors import NotEnoughDataError
 from ivlib.numerics.arrays import Floats, Integers, Labels
 from ivlib.numerics.backend import Scoring
+from ivlib.numerics.cues import Cues, in_tiles
 from ivlib.numerics.enrolments import Enrolments
-from ivlib.numerics.fusion import Fusion, Traits
+from ivlib.numerics.fusion import Weigher
 from ivlib.numerics.partitioning import WHOLE, Partitioning
 from ivlib.numerics.quality import LEAST_SPEECHLIKENESS, LIMITS, NARROW_BAND, Quality
+from ivlib.numerics.traits import Traits
 from ivlib.system.embedders import LEAST_RATE, IVectorEmbedder
 from ivlib.system.embeddings import Columns, Embeddings, Source
 from ivlib.system.faults import usable_rows
@@ -22,11 +26,14 @@ from ivlib.system.store import Store
 if TYPE_CHECKING:
     from ivlib.system.model import Model
 
+RUN, BLOCK = 1 << 19, 1 << 13  # trials for a worker, and of those at a time
 NOT_SPEECH = "no speech found: it sounds like noise, music or an animal"
 TOO_NARROW = (
     "has a narrow band, as on a telephone line, and this model would mistake that for a voice; "
     "train again, by the default recipe or with --rate 8000"
 )
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,26 +51,34 @@ class Comparison:
         enrolments, tests = Enrolments(self.enrolled.with_long_term(), self.sizes), self.tests.with_long_term()[:, 0]
         return self.model.backend.score(enrolments, tests, self.pairs, scoring, self._sexes)
 
-    def ratios(self) -> Floats | None:
+    def ratios(self, runner: Runner | None = None) -> Floats | None:
         """The log-likelihood ratios, or None if the model has none for these recordings."""
         calibration = self.model.calibration
         if calibration is None or not can_judge(self.model, self.enrolled.columns, self.tests.columns):
             return None
-        if not isinstance(calibration, Fusion):
+        if not isinstance(calibration, Weigher):
             return calibration(self.scores(self.model.scoring))
-        (enrolled, first), (tests, second) = self._sides(calibration)
-        scores = np.empty((len(tests), len(self.pairs[0])), np.float32)
-        for stream, backend in enumerate((self.model.backend, *self.model.streams)):
-            scores[stream] = backend.score(enrolled[stream], tests[stream], self.pairs, self.model.scoring, self._sexes)
-        return calibration(scores, first, second, self.pairs)
+        cues = Cues.of((self.model.backend, *self.model.streams), *self._views, self._sexes)
+        first, second = (traits.as_rows() for traits in self._traits(calibration))
+        ratios = np.empty(len(self.pairs[0]), np.float32)
+
+        def fill(start: int) -> None:
+            order = start + in_tiles(*(side[start : start + RUN] for side in self.pairs))
+            for block in np.split(order, range(BLOCK, len(order), BLOCK)):
+                enrol, test = (side[block].astype(np.intp) for side in self.pairs)
+                ratios[block] = calibration.fusion(cues(enrol, test), first.take(enrol, 0), second.take(test, 0))
+
+        list((runner.local().map if runner else map)(fill, range(0, len(ratios), RUN)))
+        return ratios
 
     def limits(self) -> tuple[str, ...]:
         """What holds back the evidence of any side: some of LIMITS, and "channel" for a strange spectrum."""
         if "contrast" not in self.tests.columns or "contrast" not in self.enrolled.columns:
             return ()
         found = {name for quality in self._qualities for name in quality.limits()}
-        if isinstance(fusion := self.model.calibration, Fusion) and not found & {"bandwidth", "speech"}:
-            found |= {"channel" for _, traits in self._sides(fusion) if traits.width.min() < 0.5}
+        if isinstance(weigher := self.model.calibration, Weigher) and not found & {"bandwidth", "speech"}:
+            found |= {"noise" for traits in self._traits(weigher) if traits.roughness.max() > 0.8}
+            found |= {"channel" for traits in self._traits(weigher) if traits.strangeness.max() > 0.5}
         return tuple(name for name in (*LIMITS, "channel") if name in found)
 
     @cached_property
@@ -83,8 +98,12 @@ class Comparison:
         rows, sizes = self._members
         return self.enrolled.columns.quality().take(rows).pooled(sizes), self.tests.columns.quality()
 
-    def _sides(self, fusion: Fusion) -> list[tuple[list[Floats], Traits]]:
-        """Each stream's vectors, and the traits, of the enrolments and then of the tests.
+    def _traits(self, weigher: Weigher) -> list[Traits]:
+        return list(map(weigher.gauge, self._qualities, self._views))
+
+    @cached_property
+    def _views(self) -> tuple[list[Floats], list[Floats]]:
+        """Each back end's vectors, of the enrolments and then of the tests.
 
         An enrolment is taken as one long recording. PLDA would take its recordings for independent evidence, though
         they often share a session.
@@ -94,14 +113,25 @@ class Comparison:
         enrolled, tests = (
             np.hstack([side.with_long_term()[:, 0], side.columns["streams"]]) for side in (self.enrolled, self.tests)
         )
-        vectors = np.hsplit(Enrolments(enrolled[rows, None], sizes).centres(), edges), np.hsplit(tests, edges)
-        sides = zip(vectors, self._qualities, strict=True)
-        return [(own, Traits.of(quality, own, fusion.familiar)) for own, quality in sides]
+        return np.hsplit(Enrolments(enrolled[rows, None], sizes).centres(), edges), np.hsplit(tests, edges)
 
 
 def can_judge(model: "Model", *sides: Columns) -> bool:
     """A model of synthetic voices knows nothing of real ones."""
     return not model.synthetic or all("synthetic" in side and (side["synthetic"] != "").all() for side in sides)
+
+
+def check_sexes(model: "Model", sexes: Labels) -> None:
+    """A model of one sex finds the other's voices all alike. It refuses labelled ones, and warns if it cannot tell."""
+    if (known := [group.sex for group in model.backend.groups]) in (["m"], ["f"]):
+        own, other = ("men", "women") if known == ["m"] else ("women", "men")
+        if others := np.count_nonzero(~np.isin(sexes, ["", *known])):
+            raise NotEnoughDataError(
+                f"the model learnt from {own} alone, and {others} enrolment recording(s) are labelled as {other}'s; "
+                "leave those out, or use a model of both sexes"
+            )
+        if "" in sexes:
+            log.warning("The model learnt from %s alone, so its answers do not hold for %s.", own, other)
 
 
 def enrolment_parts(model: "Model", scoring: Scoring) -> Partitioning:

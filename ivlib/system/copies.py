@@ -16,9 +16,10 @@ from ivlib.system.embeddings import Columns
 ENOUGH = 25  # recordings of a voice; more cost time, and gain little
 ROOMS = 1000  # that training draws from; the scenes have others
 CLEAN, VOICE = "clean", "voice"  # the latter stands for people unlike any in training, such as children
-SCENES = (CLEAN, ROOM, LINE, CLEAN, ROOM, MICROPHONE, ROOM, VOICE, CLEAN, ROOM, LINE)
-STRANGE_SPEEDS = (0.8, 0.87, 1.15, 1.25)
-SCENE_COPIES = 4096  # to within a factor of 1.5, if there are that many
+SCENES = (CLEAN, ROOM, LINE, MICROPHONE, CLEAN, ROOM, MICROPHONE, ROOM, VOICE, CLEAN, ROOM, LINE, MICROPHONE)
+STRANGE_SPEEDS = (0.85, 1.15, 1.25, 1.35)
+SCENE_SPEAKERS = 8  # about
+SCENE_COPIES = 3000  # to within a factor of 1.5, if there are that many
 MOST_TAKES = 16  # of one recording
 SHORTENED_SHARE = 0.4
 
@@ -33,13 +34,13 @@ def voices(columns: Columns, speeds: Sequence[float]) -> Columns:
     return Columns.joined(versions)
 
 
-def some_voices(columns: Columns, speeds: Sequence[float], rough_share: float, turn: int, seed: int) -> Columns:
+def some_voices(columns: Columns, speeds: Sequence[float], rough_share: float, seed: int) -> Columns:
     """`voices`, with a share of them in a random room each.
 
-    Where speakers have many recordings, each takes only some of the speeds. Which those are moves on with the `turn`.
+    Where speakers have many recordings, each takes only some of the speeds.
     """
     taken = max(1, round(ENOUGH * len(speeds) * len(set(columns["speaker"])) / len(columns["id"])))
-    places = np.add.outer(turn + np.arange(len(speeds)), [_draws(name, seed)[0] for name in columns["id"]])
+    places = np.add.outer(np.arange(len(speeds)), [_draws(name, seed)[0] for name in columns["id"]])
     chosen = voices(columns, speeds).take(places.ravel() % len(speeds) < taken)
     for row, name in enumerate(chosen["id"] if rough_share else ()):
         chance, room, occasion = _draws(f"{name} in a room", seed)
@@ -56,6 +57,7 @@ def scenes(columns: Columns, folds: Integers, seed: int) -> Columns:
     """
     count = len(folds)
     places = _power_of_two(max(1, count / len(set(columns["speaker"])) / 2))
+    companies = _power_of_two(max(1, len(set(columns["speaker"])) / (folds.max() + 1) / SCENE_SPEAKERS))
     takes = min(_power_of_two(SCENE_COPIES / count), MOST_TAKES)
     speakers = np.array([_draws(speaker, seed)[0] for speaker in columns["speaker"]])
     by_speaker = places < 4  # few recordings of each give pairs only if a speaker's all stay
@@ -64,7 +66,8 @@ def scenes(columns: Columns, folds: Integers, seed: int) -> Columns:
         for row, name in enumerate(columns["id"]):
             chance, place, occasion = _draws(f"{name} {take}", seed)
             if (speakers[row] if by_speaker else chance) < takes * 2**32:
-                scene = (take * int(places) + place % int(places)) * (folds.max() + 1) + folds[row]
+                parts = take, place % int(places), speakers[row] % int(companies), folds[row]
+                scene = int(np.ravel_multi_index(parts, (MOST_TAKES, int(places), int(companies), folds.max() + 1)))
                 copies.append((row, take, scene, _effect(scene, occasion, seed)))
     rows, numbers, shared, effects = zip(*copies, strict=True)
     chosen = columns.take(np.array(rows))
@@ -85,7 +88,7 @@ def _effect(scene: int, occasion: int, seed: int) -> Effect:
     if kind == CLEAN:
         return Effect(occasion=occasion, seconds=seconds) if is_shortened else Effect()
     speed = STRANGE_SPEEDS[channel % len(STRANGE_SPEEDS)] if kind == VOICE else 1.0
-    return Effect(speed, MICROPHONE if kind == VOICE else kind, channel, occasion, seconds)
+    return Effect(speed, "" if kind == VOICE else kind, channel, occasion, seconds)
 
 
 def _cells(effects: Sequence[Effect]) -> np.ndarray:

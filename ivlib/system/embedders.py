@@ -12,7 +12,7 @@ from ivlib.system.aligned import Aligner
 from ivlib.system.embeddings import Columns, Source
 from ivlib.system.extraction import Extraction
 from ivlib.system.runner import Runner
-from ivlib.system.speech import Request, prepare_together
+from ivlib.system.speech import Request, prepare
 from ivlib.system.store import Store, digest
 from ivlib.system.stored import StoredVectors
 
@@ -90,7 +90,7 @@ class IVectorEmbedder:
             return stored
         embedders = (self, *self.streams)
         requests = [Request(manifest, one.front_end) for one in embedders]
-        speeches = prepare_together(requests, runner, store, least_frames, skip_bad, LEAST_RATE if self.streams else 0)
+        speeches = prepare(requests, runner, store, least_frames, skip_bad, LEAST_RATE if self.streams else 0)
         own, *others = (
             Extraction(Aligner(store, one.extractor), speech, runner)
             for one, speech in zip(embedders, speeches, strict=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ivlib.corpora.columns import need_labels
 from ivlib.corpora.located import Located, locate
 from ivlib.corpora.manifests import Corpus, as_manifest
 from ivlib.corpora.protocol import sessions_of
@@ -48,7 +49,7 @@ def evaluate(
     if corpus is None and by:
         raise InputError(f"reporting by {by} needs the corpus that has that column; give it with --corpus")
     if corpus is not None:
-        manifest = as_manifest(corpus)
+        need_labels(manifest := as_manifest(corpus))
         located = locate(trials, manifest, "the trial list")
 
     def measured(chosen: Mask | slice) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -15,8 +16,9 @@ from ivlib.numerics.total_variability import Extractor
 from ivlib.system.aligned import Aligner
 from ivlib.system.embeddings import Columns, Embeddings
 from ivlib.system.extractor_training import refine
+from ivlib.system.hearing import Utterance
 from ivlib.system.runner import Runner
-from ivlib.system.speech import Speech, Utterance, length_fault
+from ivlib.system.speech import Speech, parts_fault
 from ivlib.system.store import Store, code, digest, entry
 
 CODE = ("numerics/packed", "numerics/total_variability", "numerics/partitioning", "system/extraction")
@@ -57,28 +59,32 @@ class Extraction:
     def embed(self, partitioning: Partitioning = WHOLE, kept_in: Store | None = None) -> Embeddings:
         """The i-vectors. They are kept with the features, unless another store is given."""
         shortest = min(self.speech.utterances, key=lambda utterance: utterance.frames)
-        if fault := length_fault(shortest.frames, partitioning.least_frames):
+        if fault := parts_fault(shortest.frames, partitioning.least_frames):
             raise NotEnoughDataError(f"{shortest.id}: {fault}")
         store, cuts = kept_in or self.speech.store, partitioning.cuts()
         ordered = sorted(set(self.speech.utterances))
         chunks = {digest(code(*CODE), self.aligner.name, chunk): chunk for chunk in _chunks(ordered)}
-        missing = {key: [cut for cut in cuts if not store.has(entry("ivectors", key, cut))] for key in chunks}
+        found = {(key, cut): store.find(entry("ivectors", key, cut)) or {} for key in chunks for cut in cuts}
+        missing = {key: [cut for cut in cuts if not found[key, cut]] for key in chunks}
         tasks = {key: (chunks[key], its_cuts) for key, its_cuts in missing.items() if its_cuts}
-        made = self.runner.map(partial(_extract, self.aligner), list(tasks.values()), "I-vectors")
+        runner = self.aligner.suited(self.runner, sum(len(chunk) for chunk, _ in tasks.values()))
+        made = runner.map(partial(_extract, self.aligner), list(tasks.values()), "I-vectors")
         for key, by_cut in zip(tasks, made, strict=True):
             for cut, arrays in zip(missing[key], by_cut, strict=True):
                 store.write(entry("ivectors", key, cut), arrays)
+                found[key, cut] = arrays
 
         places = {utterance: place for place, utterance in enumerate(ordered)}
         order = [places[utterance] for utterance in self.speech.utterances]
 
         def gather(cut: Cut, name: str) -> Floats:
-            return np.concatenate([store.read(entry("ivectors", key, cut))[name] for key in chunks])[order]
+            return np.concatenate([found[key, cut][name] for key in chunks])[order]
 
         parts = np.hstack([gather(cut, "ivectors") for cut in cuts])
         columns = self.columns.adding(precisions=gather(cuts[0], "precisions"))
         if self.streams:
-            columns["streams"] = np.hstack([one.embed(WHOLE, kept_in).with_long_term()[:, 0] for one in self.streams])
+            others = [one.embed(WHOLE, kept_in).views() for one in self.streams]
+            columns["streams"] = np.hstack([columns.pop("covariance"), *chain(*others)])
         return Embeddings(parts, columns)
 
     def unheard(self, folds: Integers, wanted: Mask, partitioning: Partitioning) -> Floats:

@@ -7,17 +7,19 @@ import numpy as np
 
 from ivlib.errors import MAX_COMPONENTS, MAX_RANK, InputError, check_count
 from ivlib.numerics import total_variability
-from ivlib.numerics.alignment import statistics
+from ivlib.numerics.alignment import Mixture, Statistics
 from ivlib.numerics.arrays import Floats, Integers
 from ivlib.numerics.total_variability import Extractor, Sums
 from ivlib.system.aligned import Aligner, extractor_arrays, extractor_of
+from ivlib.system.hearing import Utterance
 from ivlib.system.runner import Runner
-from ivlib.system.speech import Speech, Utterance
-from ivlib.system.store import Arrays, code, digest, entry
+from ivlib.system.speech import Speech
+from ivlib.system.store import Arrays, Store, code, digest, entry
 from ivlib.system.ubm_training import train_mixture
 
 CODE = ("numerics/packed", "numerics/total_variability", "system/aligned", "system/extractor_training")
 MAX_SUMS_BYTES = 8 * 2**30  # for the E step's sums, of which each worker has a copy
+MAX_SAMPLE_BYTES = 2**29  # for the statistics from which T starts
 EARLY_RECORDINGS_A_DIMENSION = 16  # every iteration but the last takes a new sample, of so many times the rank
 LEAST_SHARE = 64  # recordings; fewer are not worth a worker's copy of the sums
 
@@ -43,29 +45,39 @@ def train_extractor(
     *,
     iterations: int = 5,
     seed: int = 0,
-    sampled: bool = False,
+    principal: bool = False,
 ) -> Extractor:
     """Train a UBM and T on the speech, or fetch them from the store. A killed run resumes at its last iteration.
 
-    The last iteration takes every recording, unless it too is to be `sampled`, since `refine` will follow.
+    T starts at random, or along the `principal` axes. The last iteration takes every recording.
     """
     check_sizes(components, rank, speech.front_end.dimension)
-    store = speech.store
+    store, early = speech.store, EARLY_RECORDINGS_A_DIMENSION * rank
     mixture = train_mixture(speech, components, runner, seed)
-    key = digest(code(*CODE), mixture.means, speech.utterances, int(rank), int(seed), iterations, sampled)
+    key = digest(code(*CODE), mixture.means, speech.utterances, int(rank), int(seed), iterations, principal)
     steps = [entry("iterations", key, step) for step in range(iterations + 1)]
+
+    def sample(number: int, most: int) -> list[Utterance]:
+        rows = np.random.default_rng([seed, number]).permutation(len(speech.utterances))[:most]
+        return [speech.utterances[row] for row in np.sort(rows)]
+
+    def start() -> Arrays:
+        rng = np.random.default_rng(seed)
+        if not principal:
+            return extractor_arrays(total_variability.initialise(mixture, rank, rng))
+        chosen = sample(0, min(early, max(2 * rank, MAX_SAMPLE_BYTES // (4 * mixture.means.size))))
+        return extractor_arrays(
+            total_variability.principal(mixture, _gathered(mixture, store, chosen, runner), rank, rng)
+        )
 
     def iterate(number: int) -> Arrays:
         aligner = Aligner(store, extractor_of(store.read(steps[number - 1])))
-        rows = np.random.default_rng([seed, number]).permutation(len(speech.utterances))
-        rows = rows if number == iterations and not sampled else rows[: EARLY_RECORDINGS_A_DIMENSION * rank]
-        sums = expect(aligner, [speech.utterances[row] for row in np.sort(rows)], runner)
+        sums = expect(aligner, sample(number, early if number < iterations else len(speech.utterances)), runner)
         aligner.release()
         return extractor_arrays(total_variability.maximise(mixture, sums))
 
     def train() -> Arrays:
-        rng = np.random.default_rng(seed)
-        store.ensure(steps[0], lambda: extractor_arrays(total_variability.initialise(mixture, rank, rng)))
+        store.ensure(steps[0], start)
         with runner.bar(total=iterations, desc="Total variability") as bar:
             for number in range(1, iterations + 1):
                 store.ensure(steps[number], partial(iterate, number))
@@ -110,12 +122,30 @@ def expect(aligner: Aligner, utterances: list[Utterance], runner: Runner) -> Sum
     copies = MAX_SUMS_BYTES // _sums_bytes(*aligner.held.loadings.shape)
     workers = min(runner.workers, copies, 1 + len(utterances) // LEAST_SHARE)
     shares = [utterances[worker::workers] for worker in range(workers)]
-    return reduce(operator.iadd, runner.map(partial(_expect_share, aligner), shares))
+    return reduce(operator.iadd, aligner.suited(runner, len(utterances)).map(partial(_expect_share, aligner), shares))
 
 
 def _expect_share(aligner: Aligner, utterances: list[Utterance]) -> Sums:
-    extractor = aligner.ready()
-    return total_variability.expect(extractor, (statistics(extractor.ubm, *aligner.align(one)) for one in utterances))
+    return total_variability.expect(aligner.ready(), map(aligner.statistics, utterances))
+
+
+def _gathered(mixture: Mixture, store: Store, utterances: list[Utterance], runner: Runner) -> Statistics:
+    """The statistics of every utterance, all in memory."""
+    count, no_loadings = len(utterances), np.zeros((*mixture.means.shape, 1), np.float32)
+    aligner = Aligner(store, Extractor(mixture, no_loadings))
+    found = Statistics(*(np.empty((count, size), np.float32) for size in (len(mixture.means), mixture.means.size)))
+    spans = [slice(start, start + LEAST_SHARE) for start in range(0, count, LEAST_SHARE)]
+    shares = aligner.suited(runner, count).map(
+        partial(_share_statistics, aligner), [utterances[span] for span in spans]
+    )
+    for span, share in zip(spans, shares, strict=True):
+        found.counts[span], found.sums[span] = share
+    aligner.release()
+    return found
+
+
+def _share_statistics(aligner: Aligner, utterances: list[Utterance]) -> Statistics:
+    return Statistics.joined(map(aligner.statistics, utterances))
 
 
 def _sums_bytes(components: int, dimension: int, rank: int) -> int:

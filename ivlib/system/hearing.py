@@ -1,6 +1,7 @@
 """A worker's part of the front end: from one recording to the store's entry for each version of it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,12 +18,32 @@ from ivlib.numerics.voicing import speechlikeness
 from ivlib.system.store import Arrays, Store, entry
 
 STEP = 1 / 256  # features are stored as 16-bit multiples of this
-MEASURES = ("snr", "contrast", "treble", "bandwidth", "speechlikeness")
+MEASURES = ("speech_seconds", "snr", "contrast", "treble", "bandwidth", "speechlikeness")
+NOTHING, CHANNEL, EVERYTHING = range(3)  # how much of a recording's quality is measured; the rest is left at 0
 
 
 class Version(NamedTuple):
     front_end: FrontEnd
     effect: Effect
+    measured: int = EVERYTHING
+
+
+@dataclass(frozen=True, order=True)
+class Utterance:
+    """A usable recording: its id, the entry of its features, their number of frames, and what they are made from."""
+
+    id: str
+    features: str
+    frames: int
+    source: tuple[Recording, Version] = field(repr=False, compare=False)
+
+    def read(self, store: Store) -> Integers:
+        """The stored frames. They are computed again if they have been damaged."""
+        if not (found := store.find(self.features)):
+            recording, version = self.source
+            ((_, found),) = read_features(recording, {self.features: version})
+            store.write(self.features, found)
+        return found["frames"]
 
 
 class Summary(NamedTuple):
@@ -30,29 +51,38 @@ class Summary(NamedTuple):
 
     fault: str
     frames: int = 0
-    measures: Floats = np.empty(0)
+    measures: Floats = np.zeros(len(MEASURES))
     means: Floats = np.empty(0)
+    covariance: Floats = np.empty(0)
 
     @classmethod
     def of(cls, features: Arrays) -> "Summary":
-        return cls("", len(features["frames"]), features["measures"].copy(), features["means"].copy())
+        return cls(
+            "", int(features["measures"][-1]), features["measures"][:-1], features["means"], features["covariance"]
+        )
+
+    @classmethod
+    def find(cls, store: Store, name: str) -> "Summary | None":
+        features = store.find(name, before="frames")
+        return cls.of(features) if features else None
 
     @staticmethod
     def columns(summaries: list["Summary"]) -> dict[str, Any]:
         measures = np.reshape([summary.measures for summary in summaries], (-1, len(MEASURES)))
-        return {
-            "speech_seconds": np.array([summary.frames for summary in summaries]) / FRAMES_PER_SECOND,
-            **dict(zip(MEASURES, measures.T, strict=True)),
-            "long_term": np.array([summary.means for summary in summaries]),
-        }
+        columns = dict(zip(MEASURES, measures.T, strict=True))
+        columns["long_term"] = np.array([summary.means for summary in summaries])
+        if summaries and len(summaries[0].covariance):
+            columns["covariance"] = np.array([summary.covariance for summary in summaries])
+        return columns
 
 
 def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]) -> dict[str, Summary]:
-    """Compute and summarise the named entries, unless they exist. A fault is not stored, since it may be mended."""
-    summaries = {}
+    """Summarise the named entries, and compute those that are missing. A fault is not stored, as it may be mended."""
+    summaries: dict[str, Summary] = {}
     with store.locked(entry("features", [name for versions in task.values() for name in versions])):
         for recording, versions in task.items():
-            missing = {name: version for name, version in versions.items() if not store.has(name)}
+            summaries |= {name: found for name in versions if (found := Summary.find(store, name))}
+            missing = {name: version for name, version in versions.items() if name not in summaries}
             try:
                 for name, features in read_features(recording, missing) if missing else ():
                     store.write(name, features)
@@ -63,25 +93,27 @@ def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]
 
 
 def read_features(recording: Recording, versions: Mapping[str, Version]) -> Iterator[tuple[str, Arrays]]:
-    """Each version's entry: its `frames` (T, D), which `restore` makes floats again, its `means` and its `measures`."""
+    """Each version's entry. Its `measures` end in the number of `frames`, which `restore` makes floats again."""
     shared = next(iter(versions.values())).front_end
     samples = load(recording, shared.rate)
     effects = dict.fromkeys(version.effect for version in versions.values())
     speeds = sorted({effect.speed for effect in effects})
     by_speed = dict(zip(speeds, analyse(samples, shared.scale, speeds), strict=True))
-    likeness = speechlikeness(samples, shared.rate)
+    is_screened = any(version.measured == EVERYTHING for version in versions.values())
+    likeness = speechlikeness(samples, shared.rate) if is_screened else 0.0
     del samples
     for effect in effects:
+        own = {name: version for name, version in versions.items() if version.effect == effect}
         bands = changed(by_speed[effect.speed], effect)
-        speech = bands.speech(shared.vad_weight)
-        of_bands = [0.0] * 4
-        if speech.any():
-            of_bands = [*quality.measures(bands)]
-            of_bands.append(quality.with_benefit_of_doubt(likeness, bands, of_bands[0]))
-        for name, version in versions.items():
-            if version.effect == effect:
-                frames, means, snr = version.front_end.describe_bands(bands, speech)
-                yield name, {"frames": _rounded(frames), "means": means, "measures": np.array([snr, *of_bands])}
+        speech, qualities = bands.speech(shared.vad_weight), np.zeros((3, 4))
+        if speech.any() and any(version.measured for version in own.values()):
+            qualities[CHANNEL:, :3] = quality.measures(bands)
+            qualities[EVERYTHING, 3] = quality.with_benefit_of_doubt(likeness, bands, qualities[CHANNEL, 0])
+        seconds = np.count_nonzero(speech) / FRAMES_PER_SECOND
+        for name, version in own.items():
+            frames, means, snr, covariance = version.front_end.describe_bands(bands, speech)
+            measures = np.array([seconds, snr, *qualities[version.measured], len(frames)])
+            yield name, {"measures": measures, "means": means, "covariance": covariance, "frames": _rounded(frames)}
 
 
 def restore(stored: Integers) -> Floats:

@@ -9,17 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ivlib.errors import NotEnoughDataError
-from ivlib.numerics import long_term
+from ivlib.numerics import traits
 from ivlib.numerics.arrays import Floats, Integers, Labels, Mask
 from ivlib.numerics.backend import Backend
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, hold_out
+from ivlib.numerics.cues import Cues
 from ivlib.numerics.effects import LINE, MICROPHONE, ROOM
-from ivlib.numerics.fusion import Familiar, Fusion, Traits
+from ivlib.numerics.fusion import CLOSENESS, SCORES, SHARED_TRAITS, Fusion, Kind, Weigher
 from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.splits import Pairs, cross_session_pairs, spans_sessions
 from ivlib.numerics.total_variability import Extractor
+from ivlib.numerics.traits import Familiar, Gauge
 from ivlib.system.copies import CLEAN, VOICE
-from ivlib.system.embeddings import Columns, Source
+from ivlib.system.embeddings import Columns, Embeddings, Source
 from ivlib.system.extraction import as_strangers
 from ivlib.system.recipes import Recipe
 from ivlib.system.runner import Runner
@@ -27,8 +29,15 @@ from ivlib.system.speech import Speech
 
 APART = "apart"  # a pair whose sides are in different scenes
 ONE_LINE = "one line"  # such a pair, with one side clean and the other on a line
-# How much each kind of pair counts.
-SHARES = {CLEAN: 8, APART: 3, ONE_LINE: 1.5, ROOM: 4, LINE: 1.5, MICROPHONE: 0.5, VOICE: 0.4}
+KINDS = {
+    CLEAN: Kind(6, SCORES),
+    APART: Kind(3.5, SCORES, -1),
+    ONE_LINE: Kind(1.5, SCORES, -1),
+    ROOM: Kind(3, CLOSENESS),
+    LINE: Kind(1.5, CLOSENESS),
+    MICROPHONE: Kind(3, SHARED_TRAITS),
+    VOICE: Kind(1, SHARED_TRAITS),
+}
 MOST_PAIRS = 4000  # of each kind and class, in each fold
 FEW_PAIRS = 30  # a kind with fewer of either class counts for less
 CAUTION = 0.75  # scales ratios that were learnt within sessions, where a voice varies too little
@@ -47,54 +56,64 @@ def calibration_of(training: Labelled, source: Source, recipe: Recipe, kept_mean
     return calibrate_held_out(training, folds, fit, recipe.scoring, unheard)
 
 
-class Trained(NamedTuple):
-    """One stream: its training vectors, their folds, `refine`'s extractors, and its features of the `copies.scenes`."""
+class View(NamedTuple):
+    """What one back end sees: its training vectors with their folds, and its vectors of the `copies.scenes`."""
 
     training: Labelled
     folds: Integers
-    extractors: Mapping[int | None, Extractor]
-    scenes: Speech
+    kept_means: int
+    scenes: Floats
 
 
-def fusion_of(streams: Sequence[Trained], recipe: Recipe, runner: Runner) -> Fusion:
-    """The fusion of the streams' scores, from pairs of the scenes' copies."""
-    scenes = streams[0].scenes.columns
+def views_of(
+    training: Labelled,
+    speech: Speech,
+    folds: Integers,
+    extractors: Mapping[int | None, Extractor],
+    scenes: Speech,
+    runner: Runner,
+) -> list[View]:
+    """A stream's i-vectors and its covariances. A scene's i-vector is from a T that has not heard its fold."""
+    unheard = Embeddings(as_strangers(extractors, scenes, scenes.columns["fold"], runner), scenes.columns).views()
+    covariances = speech.columns.labelled(speech.columns["covariance"])
+    return [View(training, folds, speech.front_end.kept_means, unheard[0]), View(covariances, folds, 0, unheard[1])]
+
+
+def fusion_of(views: Sequence[View], scenes: Columns, recipe: Recipe, runner: Runner) -> Weigher:
+    """The gauge and the fusion, from the scenes' copies and their pairs."""
     pairs, kinds = _pairs(scenes, recipe.seed)
-    vectors = [_unheard(stream, runner) for stream in streams]
-    scores = np.array([_scores(*both, pairs, recipe, runner) for both in zip(streams, vectors, strict=True)])
-    familiar = tuple(
-        Familiar.fit(one.training.vectors[:, 0, -one.scenes.front_end.kept_means :], one.folds) for one in streams[::2]
+    whole, inner = (
+        Familiar.fit(view.training.vectors[:, 0, -view.kept_means :], view.folds)
+        for view in (views[traits.CLEAN], views[traits.NARROW])
     )
+    effects = scenes["kind"] == ROOM, np.array([effect.speed for effect in scenes["effect"]])
+    gauge, found = Gauge.fit(
+        (whole, inner), scenes.quality(), [view.scenes for view in views], *effects, scenes["fold"]
+    )
+    cues, rows = _cues(views, scenes, pairs, recipe, runner), found.as_rows()
     names, speakers = np.unique(scenes["speaker"].astype(str), return_inverse=True)
     shares = _shares(kinds, pairs.target, speakers[pairs.enrol])
-    fusion = Fusion.fit(scores, Traits.of(scenes.quality(), vectors, familiar), pairs, shares, len(names), familiar)
+    fusion = Fusion.fit(cues, (rows[pairs.enrol], rows[pairs.test]), pairs.target, kinds, shares, KINDS, len(names))
     labelled = scenes.take(scenes["session"] != "")
     if len(labelled["id"]) and spans_sessions(labelled["speaker"], labelled["session"]):
-        return fusion
+        return Weigher(gauge, fusion)
     log.info("No speaker is known to have two sessions, so the ratios are made more cautious.")
-    return replace(fusion, line=Calibration(*(CAUTION * term for term in fusion.line)))
+    return Weigher(gauge, replace(fusion, caution=CAUTION))
 
 
-def _unheard(stream: Trained, runner: Runner) -> Floats:
-    """The scenes' vectors, each from a T that has not heard its fold."""
-    columns = stream.scenes.columns
-    ivectors = as_strangers(stream.extractors, stream.scenes, columns["fold"], runner)
-    return long_term.append(ivectors, columns["long_term"])[:, 0]
+def _cues(views: Sequence[View], scenes: Columns, pairs: Pairs, recipe: Recipe, runner: Runner) -> Floats:
+    """Each fold's pairs, by back ends that were fitted to the other folds: shape (trials, 2, views)."""
+    found, folds = np.empty((len(pairs.target), 2, len(views)), np.float32), scenes["fold"][pairs.enrol]
 
+    def fill(fold: int) -> None:
+        backends = [recipe.fit_backend(view.training[view.folds != fold], view.kept_means) for view in views]
+        rows, own = np.flatnonzero(scenes["fold"] == fold), folds == fold
+        vectors = [view.scenes[rows] for view in views]
+        cues = Cues.of(backends, vectors, vectors, scenes["sex"][rows].astype(str))
+        found[own] = cues(*np.searchsorted(rows, pairs.take(own)[:2]))
 
-def _scores(stream: Trained, vectors: Floats, pairs: Pairs, recipe: Recipe, runner: Runner) -> Floats:
-    """Each fold's pairs, scored by a back end that was fitted to the other folds."""
-    training, folds, _, scenes = stream
-    columns = scenes.columns
-    scores = np.empty(len(pairs.target))
-
-    def score(fold: int) -> None:
-        backend = recipe.fit_backend(training[folds != fold], scenes.front_end.kept_means)
-        own = columns["fold"][pairs.enrol] == fold
-        scores[own] = backend.score(vectors, vectors, pairs.take(own)[:2], recipe.scoring, columns["sex"].astype(str))
-
-    list(runner.local().map(score, np.unique(columns["fold"][pairs.enrol]).tolist()))
-    return scores
+    list(runner.local().map(fill, np.unique(folds).tolist()))
+    return found
 
 
 def _pairs(scenes: Columns, seed: int) -> tuple[Pairs, Labels]:
@@ -102,7 +121,7 @@ def _pairs(scenes: Columns, seed: int) -> tuple[Pairs, Labels]:
     sessions = scenes["session"] if spans_sessions(scenes["speaker"], scenes["session"]) else scenes["original"]
     sessions = np.where(sessions == "", scenes["original"], sessions)
     rng, found, kinds = np.random.default_rng(seed), [], []
-    names, kind = np.array([*SHARES]), np.array([[*SHARES].index(name) for name in scenes["kind"]])
+    names, kind = np.array([*KINDS]), np.array([[*KINDS].index(name) for name in scenes["kind"]])
     for fold in np.unique(scenes["fold"]):
         rows = np.flatnonzero(scenes["fold"] == fold)
         labels = scenes["speaker"][rows], sessions[rows], scenes["sex"][rows]
@@ -130,7 +149,7 @@ def _shares(kinds: Labels, target: Mask, speakers: Integers) -> Floats:
     Within a class, each speaker with many pairs weighs about the same, so that no one voice decides.
     """
     shares = np.zeros(len(target))
-    for name, share in SHARES.items():
+    for name, (share, *_) in KINDS.items():
         classes = [(kinds == name) & of_class for of_class in (target, ~target)]
         trust = min(1, min(map(np.count_nonzero, classes)) / FEW_PAIRS)
         for members in classes:

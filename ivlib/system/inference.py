@@ -14,7 +14,7 @@ from ivlib.errors import InputError
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.backend import Scoring
 from ivlib.system import recipes
-from ivlib.system.comparison import Comparison, can_judge, enrolment_parts, open_for_trials
+from ivlib.system.comparison import Comparison, can_judge, check_sexes, enrolment_parts, open_for_trials
 from ivlib.system.embeddings import Columns, Embeddings
 from ivlib.system.runner import Runner
 from ivlib.system.store import Store
@@ -84,12 +84,13 @@ def score(
 
     source = source or (trials if isinstance(trials, str | Path) else "the trial list")
     scoring = replace(model.scoring, method=scoring) if isinstance(scoring, str) else scoring or model.scoring
-    manifest = as_manifest(manifest)
+    manifest, runner = as_manifest(manifest), runner or Runner()
     located = locate(as_trials(trials), manifest, source)
+    check_sexes(model, manifest["sex"].to_numpy(str)[located.members])
     needed = np.flatnonzero(located.named(len(manifest)))
     least_frames = enrolment_parts(model, scoring).least_frames
     columns = Columns.of(manifest).take(needed)
-    opened = open_for_trials(model, columns, runner or Runner(), Store(), least_frames, skip_bad)
+    opened = open_for_trials(model, columns, runner, Store(), least_frames, skip_bad)
     located, scorable = located.among(needed[opened.rows], len(manifest))
     if not scorable.any():
         raise InputError(f"{source}: every trial names a bad recording")
@@ -99,7 +100,7 @@ def score(
     else:
         enrolled = tests.take(located.members)
     comparison = Comparison(model, enrolled, located.sizes, tests, (located.enrol, located.test))
-    ratios = comparison.ratios() if model.calibrated and scoring == model.scoring else None
+    ratios = comparison.ratios(runner) if model.calibrated and scoring == model.scoring else None
     kind = "raw scores, not likelihood ratios" if ratios is None else "calibrated log-likelihood ratios"
     log.info("The scores are %s (%s, norm %s).", kind, scoring.method, scoring.norm)
     if not can_judge(model, opened.columns):

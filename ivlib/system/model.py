@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ivlib.numerics.backend import Backend, Scoring
 from ivlib.numerics.calibration import Calibration
-from ivlib.numerics.fusion import Fusion
+from ivlib.numerics.fusion import Weigher
 from ivlib.numerics.partitioning import Partitioning
 from ivlib.system import inference, verification
 from ivlib.system.embedders import Embedder, VectorReader
@@ -21,14 +21,14 @@ class Model:
 
     `calibration` belongs to `scoring`, and is None if the training list could not support one.
     `calibrated` says whether trial lists are scored as log-likelihood ratios.
-    `streams` are the back ends of the embedder's other streams, whose scores a `Fusion` needs.
+    `streams` are the back ends of the further views, whose cues a `Weigher` needs.
     A model of `synthetic` voices gives ratios for such voices alone.
     """
 
     embedder: Embedder
     backend: Backend
     scoring: Scoring
-    calibration: Calibration | Fusion | None
+    calibration: Calibration | Weigher | None
     calibrated: bool
     partitioning: Partitioning
     streams: tuple[Backend, ...] = ()

@@ -42,6 +42,7 @@ class Recipe:
     calibrated: bool  # whether `score` gives log-likelihood ratios; `verify` always does
     rate: int | None = None
     iterations: int = 5
+    principal_start: bool = False  # whether T starts along the principal axes, and not at random
     n_partitions: int = 1
     n_resamplings: int = 0  # 0 turns UP-AVR off
     seed: int = 0
@@ -92,7 +93,7 @@ class Recipe:
 
 
 CLEAN = FrontEnd(
-    cepstra=24, bands=60, warping=False, vad_weight=0.999, aligning_cepstra=8, kept_means=24, derivatives=1
+    cepstra=24, bands=60, warping=False, vad_weight=0.999, aligning_cepstra=8, kept_means=24, derivatives=1, step=2
 )
 ROUGH = replace(CLEAN, subtracting=True, floor=3e-3)
 NARROW = replace(CLEAN, narrow=True, floor=3e-4, cepstra=19, aligning_cepstra=5, kept_means=19)
@@ -106,7 +107,8 @@ RECIPES = {
         projection="default",
         scoring=Scoring("plda"),
         calibrated=True,
-        iterations=4,
+        iterations=1,
+        principal_start=True,
         streams=(Stream(ROUGH, rough_share=0.8), Stream(NARROW)),
     ),
 }
@@ -131,13 +133,14 @@ def partitioning(n_partitions: int | None, n_resamplings: int | None, seed: int)
     return recipe(n_partitions=n_partitions, n_resamplings=n_resamplings, seed=seed).partitioning
 
 
-def fitted_sizes(seconds: float, count: int) -> tuple[int, int]:
+def fitted_sizes(seconds: float, count: int, step: int = 1) -> tuple[int, int]:
     """Components and rank for `count` training recordings with `seconds` of speech in all, up to the paper's.
 
     Components are the power of two nearest to the square root of the seconds: 64 for an hour, 1024 from 146 hours.
+    A front end that keeps one frame in `step` counts that share of the seconds, and has that many times the rank.
     """
-    components = min(2 ** round(np.log2(max(seconds, 16)) / 2), PAPER_COMPONENTS)
-    return components, max(2, min(components, count // 4, PAPER_RANK))
+    components = min(2 ** round(np.log2(max(seconds / step, 16)) / 2), PAPER_COMPONENTS)
+    return components, max(2, min(components * step, count // 4, PAPER_RANK))
 
 
 def stream_sizes(components: int, rank: int) -> tuple[int, int]:

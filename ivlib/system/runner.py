@@ -1,9 +1,9 @@
-"""Where chunk functions run: on this machine's threads, or on a Dask cluster that shares the store."""
+"""Where chunk functions run: on this machine's threads or processes, or on a Dask cluster that shares the store."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar
@@ -14,6 +14,9 @@ from tqdm import tqdm
 from ivlib.errors import InputError, check_range
 
 Result = TypeVar("Result")
+Results = Generator[Any, None, None]
+
+RECORDINGS_A_PROCESS, MOST_PROCESSES = 500, 16
 
 # With `disable=None`, nothing is written unless standard error is a terminal.
 terminal_bar = partial(tqdm, leave=False, delay=0.5, mininterval=0.5, position=0, disable=None)
@@ -33,6 +36,7 @@ class Runner:
     jobs: int | None = None
     scheduler: str | None = None
     bar: Callable[..., Any] = terminal_bar
+    processes: bool = False  # see `for_small_steps`
 
     def __post_init__(self) -> None:
         if self.jobs is not None:
@@ -48,33 +52,51 @@ class Runner:
         """A runner for work that shares this process's memory."""
         return Runner(self.jobs, bar=self.bar)
 
+    def for_small_steps(self, recordings: int) -> "Runner":
+        """A runner for work in many small steps, where threads would wait for the interpreter.
+
+        It has processes, if there are enough recordings to repay starting them.
+        """
+        if self.scheduler or (count := min(self.workers, recordings // RECORDINGS_A_PROCESS, MOST_PROCESSES)) < 2:
+            return self
+        return Runner(count, bar=self.bar, processes=True)
+
     def map(self, function: Callable[[Any], Result], tasks: Sequence[Any], title: str = "") -> Iterator[Result]:
         """The function's result for each task, in order. A title asks for a progress bar."""
         if not tasks:
             return
+        on = self._on_cluster if self.scheduler else self._on_processes if self.processes else self._on_threads
         with (
-            self._executor() as executor,
+            closing(on(function, tasks)) as results,
             self.bar(total=len(tasks), desc=title, disable=None if title else True) as bar,
         ):
-            for result in executor.map(partial(_on_one_core, function) if self.scheduler else function, tasks):
+            for result in results:
                 bar.update()
                 yield result
 
-    @contextmanager
-    def _executor(self) -> Iterator[Executor]:
-        if not self.scheduler:
-            threads = ThreadPoolExecutor(self.workers)
-            with _libraries().limit(limits=1):
-                try:
-                    yield threads
-                finally:
-                    threads.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)
-            return
+    def _on_threads(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Results:
+        threads = ThreadPoolExecutor(self.workers)
+        with _libraries().limit(limits=1):
+            try:
+                yield from threads.map(function, tasks)
+            finally:
+                threads.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)
+
+    def _on_processes(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Results:
+        from joblib import Parallel, delayed
+
+        parallel = Parallel(self.workers, "loky", return_as="generator", batch_size=1, max_nbytes=None)
+        try:
+            yield from parallel(delayed(_on_one_core)(function, task) for task in tasks)
+        except BrokenExecutor as error:
+            raise MemoryError from error  # the usual reason why the system kills a worker
+
+    def _on_cluster(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Results:
         executor = self._client.get_executor(pure=False)
         from distributed import KilledWorker
 
         try:
-            yield executor
+            yield from executor.map(partial(_on_one_core, function), tasks)
         except KilledWorker as error:
             raise ClusterError("a chunk killed every worker that tried it; the workers may lack memory") from error
         except CancelledError as error:

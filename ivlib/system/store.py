@@ -1,13 +1,14 @@
 """The store: every costly result, as a file of arrays named by a hash of all that went into it.
 
-A file is a line of JSON with each array's name, type and shape, and then the arrays' bytes. It opens in microseconds,
-so a recording can have a file of its own.
+A file is a line of JSON with each array's name, type, shape and checksum, and then the arrays' bytes. It opens in
+microseconds, so a recording can have a file of its own. A damaged entry counts as missing, and is computed again.
 """
 
+import errno
 import hashlib
 import json
-import math
 import os
+import zlib
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
@@ -15,13 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 
 from ivlib.files import atomic, cache_dir
 
 Arrays = Mapping[str, NDArray[Any]]
 
-ALIGNMENT = 16  # bytes; the header and each array are padded to a multiple of it
+ALIGNMENT = 16  # bytes; the header is padded to a multiple of it
 
 
 @cache
@@ -48,6 +50,14 @@ def entry(stage: str, *inputs: object) -> str:
     return f"{stage}/{digest(*inputs)}"
 
 
+def _bytes(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
+
+
+def _checksum(key: str, array: NDArray[Any]) -> int:
+    return xxhash.xxh3_64_intdigest(_bytes(array), zlib.crc32(f"{key} {array.dtype.str} {array.shape}".encode()))
+
+
 class Store:
     """Entries in the cache's folder, which several processes can share."""
 
@@ -55,31 +65,41 @@ class Store:
         self.folder = folder or str(cache_dir() / "store")
 
     def has(self, name: str) -> bool:
-        return os.path.exists(self._path(name))
+        return self.find(name) is not None
 
-    def read(self, name: str, mapped: bool = False) -> Arrays:
-        """An entry's arrays. If `mapped`, only the pages in use are read, and the file stays open while they live."""
-        with open(self._path(name), "rb") as file:
-            header = file.readline()
-            if mapped:
-                data = np.asarray(np.memmap(file, mode="c"))[len(header) :]
-            else:
-                data = np.empty(os.fstat(file.fileno()).st_size - len(header), np.uint8)
-                file.readinto(data.data)
-        arrays, start = {}, 0
-        for key, kind, shape in json.loads(header):
-            size = math.prod(shape) * np.dtype(kind).itemsize
-            arrays[key] = data[start : start + size].view(kind).reshape(shape)
-            start += size + -size % ALIGNMENT
+    def find(self, name: str, before: str = "") -> Arrays | None:
+        """An entry's arrays, or those that come `before` a named one. None if it is missing or damaged."""
+        arrays = {}
+        try:
+            with open(self._path(name), "rb") as file:
+                for key, kind, shape, checksum in json.loads(file.readline()):
+                    if key == before:
+                        break
+                    array = arrays[key] = np.empty(shape, kind)
+                    if file.readinto(_bytes(array)) < array.nbytes or _checksum(key, array) != checksum:
+                        return None
+        except (FileNotFoundError, ValueError, TypeError, SyntaxError):  # NumPy parses some types as Python does
+            return None
         return arrays
 
+    def read(self, name: str) -> Arrays:
+        """An entry that this run has made or found."""
+        if (arrays := self.find(name)) is None:
+            raise FileNotFoundError(errno.ENOENT, "it was removed or damaged during the run", self._path(name))
+        return arrays
+
+    def mapped(self, name: str) -> Arrays:
+        """An entry of one array, which `ensure` has just checked. Only the pages in use are read."""
+        with open(self._path(name), "rb") as file:
+            ((key, kind, shape, _),) = json.loads(header := file.readline())
+            return {key: np.memmap(file, kind, "r", len(header), tuple(shape))}
+
     def write(self, name: str, arrays: Arrays) -> None:
-        header = json.dumps([(key, array.dtype.str, array.shape) for key, array in arrays.items()]).encode()
-        with atomic(Path(self._path(name))) as scratch, open(scratch, "wb") as file:
-            file.write(header + b" " * (-(len(header) + 1) % ALIGNMENT) + b"\n")
-            for array in arrays.values():
-                file.write(array.ravel().data)
-                file.write(bytes(-array.nbytes % ALIGNMENT))
+        arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
+        header = json.dumps([(key, one.dtype.str, one.shape, _checksum(key, one)) for key, one in arrays.items()])
+        with atomic(self._path(name)) as scratch, open(scratch, "wb") as file:
+            file.write(f"{header}{' ' * (-(len(header) + 1) % ALIGNMENT)}\n".encode())
+            file.writelines(map(_bytes, arrays.values()))
 
     def ensure(self, name: str, compute: Callable[[], Arrays]) -> str:
         """Compute and write an entry, unless it exists. Of several processes, one computes and the rest wait."""
@@ -116,11 +136,8 @@ class Memory(Store):
     def __init__(self) -> None:
         self.entries: dict[str, Arrays] = {}
 
-    def has(self, name: str) -> bool:
-        return name in self.entries
-
-    def read(self, name: str, mapped: bool = False) -> Arrays:
-        return self.entries[name]
+    def find(self, name: str, before: str = "") -> Arrays | None:
+        return self.entries.get(name)
 
     def write(self, name: str, arrays: Arrays) -> None:
         self.entries[name] = arrays

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ivlib.corpora.audio import holds_vectors
+from ivlib.corpora.columns import need_labels
 from ivlib.corpora.manifests import Corpus, as_manifest
 from ivlib.errors import InputError, NotEnoughDataError
 from ivlib.numerics.backend import Scoring
@@ -23,11 +24,12 @@ from ivlib.system.embedders import Embedder, IVectorEmbedder, VectorReader
 from ivlib.system.embeddings import Columns, Source
 from ivlib.system.extraction import Extraction
 from ivlib.system.extractor_training import refine, train_extractor
+from ivlib.system.hearing import CHANNEL, NOTHING
 from ivlib.system.model import Model
 from ivlib.system.rates import choose_rate
 from ivlib.system.recipes import Recipe, Stream
 from ivlib.system.runner import Runner
-from ivlib.system.speech import Request, Speech, prepare_together
+from ivlib.system.speech import Request, Speech, prepare
 from ivlib.system.store import Store
 from ivlib.system.stored import StoredVectors
 
@@ -103,9 +105,11 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
         natural, seed = usable.take(is_natural(usable["voice_speed"])), recipe.seed_of_extractor
         folds = held_out_folds(natural["speaker"], natural["session"], natural["sex"], seed)  # T sums by them
         scenes = copies.scenes(natural, folds, recipe.seed)
-        streams = enumerate([Stream(recipe.front_end), *recipe.streams])
-        heard = [Request(copies.some_voices(usable, speeds, share, turn, seed), one) for turn, (one, share) in streams]
-        return heard + [Request(scenes, one.front_end) for one in heard]
+        heard = [
+            Request(copies.some_voices(usable, speeds, share, seed), replace(front_end, covariance=True), NOTHING)
+            for front_end, share in (Stream(recipe.front_end), *recipe.streams)
+        ]
+        return heard + [Request(scenes, one.front_end, CHANNEL) for one in heard]
 
     if rows["speaker"].nunique() < 4 or not rows["speaker"].duplicated().any():
         return _plain_model(rows, recipe, runner, skip_bad)
@@ -115,24 +119,24 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
     heard, scenes = speeches[: len(speeches) // 2], speeches[len(speeches) // 2 :]
     fold_of = dict(zip(scenes[0].columns["speaker"], scenes[0].columns["fold"], strict=True))
     sizes, partitioning = _sizes(heard[0], recipe), recipe.partitioning
-    trained, embedders, backends = [], [], []
+    trained, embedders = [], []
     for speech, its_scenes in zip(heard, scenes, strict=True):
         folds = np.array([fold_of.get(speaker, -1) for speaker in speech.columns["speaker"]])
         extractors = refine(_extractor(speech, *sizes, recipe, runner, to_refine=True), speech, folds, runner)
         training = _labelled(Extraction(Aligner(speech.store, extractors[None]), speech, runner), partitioning)
-        trained.append(held_out.Trained(training, folds, extractors, its_scenes))
+        trained += held_out.views_of(training, speech, folds, extractors, its_scenes, runner)
         embedders.append(IVectorEmbedder(speech.front_end, extractors[None]))
-        backends.append(recipe.fit_backend(training, speech.front_end.kept_means))
         sizes, partitioning = (recipes.stream_sizes(*sizes) if speech is heard[0] else sizes), WHOLE
-    model = Model(embedders[0], backends[0], recipe.scoring, None, recipe.calibrated, recipe.partitioning)
+    first, *others = runner.local().map(lambda view: recipe.fit_backend(view.training, view.kept_means), trained)
+    model = Model(embedders[0], first, recipe.scoring, None, recipe.calibrated, recipe.partitioning)
     try:
-        fusion = held_out.fusion_of(trained, recipe, runner)
+        weigher = held_out.fusion_of(trained, scenes[0].columns, recipe, runner)
     except NotEnoughDataError as error:
         log.warning(NOT_CALIBRATED, error)
         return model
-    streams = tuple(backend.without_impostors() for backend in backends[1:])
+    streams = tuple(backend.without_impostors() for backend in others)
     return replace(
-        model, embedder=replace(embedders[0], streams=tuple(embedders[1:])), calibration=fusion, streams=streams
+        model, embedder=replace(embedders[0], streams=tuple(embedders[1:])), calibration=weigher, streams=streams
     )
 
 
@@ -149,9 +153,12 @@ def _speeches(
         log.info("Adding no voices, since the list has its own, in the column voice_speed.")
         speeds = (1.0,)
     while True:  # a second time if some were bad, since the copies must not depend on those
-        requests = [(columns, recipe.front_end), *wanted(columns, speeds)]
-        at_rate = [Request(manifest, replace(front_end, rate=rate)) for manifest, front_end in requests]
-        usable, *speeches = prepare_together(at_rate, runner, Store(), recipe.partitioning.least_frames, skip_bad)
+        requests = wanted(columns.adding(source_row=np.arange(len(columns["id"]))), speeds)
+        first = requests[0].manifest  # each recording's first copy stands for it, to report faults under its own id
+        effects = first["effect"][np.unique(first["source_row"], return_index=True)[1]]
+        requests.insert(0, requests[0]._replace(manifest=columns.adding(effect=effects)))
+        at_rate = [request._replace(front_end=replace(request.front_end, rate=rate)) for request in requests]
+        usable, *speeches = prepare(at_rate, runner, Store(), recipe.partitioning.least_frames, skip_bad)
         _check_speakers(usable.columns)
         if len(usable.rows) == len(columns["id"]):
             return speeches
@@ -161,7 +168,7 @@ def _speeches(
 def _sizes(speech: Speech, recipe: Recipe) -> tuple[int, int]:
     """The components and the rank. A singular LDA is refused here, before the long work."""
     seconds, front_end = speech.columns["speech_seconds"].sum(), speech.front_end
-    components, rank = recipes.fitted_sizes(seconds, len(speech.rows))
+    components, rank = recipes.fitted_sizes(seconds, len(speech.rows), front_end.step)
     components = recipe.components or components
     rank = recipe.rank or min(rank, components * front_end.dimension)
     speakers, voices = (len(set(speech.columns[name])) for name in ("speaker", "voice"))
@@ -180,8 +187,8 @@ def _extractor(
 ) -> Extractor:
     """If it is to be refined, that step is the last of the recipe's iterations."""
     rank, seed = min(rank, components * speech.front_end.dimension), recipe.seed_of_extractor
-    iterations = recipe.iterations - to_refine
-    return train_extractor(speech, components, rank, runner, iterations=iterations, seed=seed, sampled=to_refine)
+    iterations, principal = recipe.iterations - to_refine, recipe.principal_start
+    return train_extractor(speech, components, rank, runner, iterations=iterations, seed=seed, principal=principal)
 
 
 def _labelled(source: Source, partitioning: Partitioning) -> Labelled:
@@ -197,6 +204,7 @@ def _for_vectors(recipe: Recipe, changes: dict[str, Any]) -> Recipe:
 
 
 def _training_rows(manifest: pd.DataFrame, sex: str | None) -> pd.DataFrame:
+    need_labels(manifest)
     rows = manifest[manifest["role"] != "test"]
     if rows.empty:
         raise InputError("no recording can train: each has the role test")

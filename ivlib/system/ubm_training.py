@@ -58,9 +58,9 @@ def _draw_frames(speech: Speech, size: int, available: int, seed: int) -> Arrays
     for utterance in speech.utterances:
         own = recording_rng(utterance.id, seed).random(utterance.frames)
         numbers.append(own[own < cutoff])
-        drawn.append(speech.store.read(utterance.features)["frames"][own < cutoff])
+        drawn.append(utterance.read(speech.store)[own < cutoff])
     return {"frames": np.concatenate(drawn)[np.argsort(np.concatenate(numbers))[:size]]}
 
 
 def _expect_frames(mixture: Mixture, store: Store, sample: str, span: tuple[int, int]) -> ubm.Moments:
-    return ubm.expect(mixture, restore(store.read(sample, mapped=True)["frames"][slice(*span)]))
+    return ubm.expect(mixture, restore(store.mapped(sample)["frames"][slice(*span)]))

@@ -13,7 +13,7 @@ from ivlib.corpora.audio import RECORDING_COLUMNS, Recording
 from ivlib.errors import InputError
 from ivlib.numerics.arrays import Floats
 from ivlib.numerics.calibration import bayes_threshold
-from ivlib.system.comparison import Comparison, enrolment_parts, open_for_trials
+from ivlib.system.comparison import Comparison, check_sexes, enrolment_parts, open_for_trials
 from ivlib.system.embeddings import Columns, Source
 from ivlib.system.runner import Runner
 from ivlib.system.store import Memory, Store, digest
@@ -58,6 +58,7 @@ def verify(
     distinct = {digest(*map(np.asarray, row.values())): row for row in rows}  # a file given twice is no more evidence
     if not (known := list(distinct.values())):
         raise InputError("verifying needs at least one enrolment recording and a test recording")
+    check_sexes(model, np.array([sex or row.get("sex", "") for row in known]))
     partitioning = enrolment_parts(model, model.scoring)
     opened = _open(model, [*known, _row(test)], sex, partitioning.least_frames)
     enrolled = opened.take(np.arange(len(known))).embed(partitioning)
@@ -78,9 +79,11 @@ def identify(
 
     A recording with no speaker stands for itself, under its id. The first need not be right: see its ratio.
     """
+    from ivlib.corpora.columns import need_labels
     from ivlib.corpora.manifests import as_manifest
 
-    manifest = as_manifest(known)
+    need_labels(manifest := as_manifest(known))
+    check_sexes(model, manifest["sex"].to_numpy(str))
     tested = _open(model, [_row(test)]).embed()
     partitioning = enrolment_parts(model, model.scoring)
     least_frames = partitioning.least_frames

@@ -19,7 +19,16 @@ from ivlib.files import atomic, cache_dir
 from ivlib.views.terminal import log, plain_messages, writable
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
-KALDI_LISTS = ("wav.scp", "utt2spk", "spk2utt", "segments", "spk2gender", "xvector.scp", "ivector.scp")
+KALDI_LISTS = (
+    "wav.scp",
+    "utt2spk",
+    "spk2utt",
+    "segments",
+    "spk2gender",
+    "reco2file_and_channel",
+    "xvector.scp",
+    "ivector.scp",
+)
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model written by `ivlib train`.")]
 Corpus = Annotated[
@@ -346,5 +355,7 @@ def _sex(text: str) -> str:
 
 def _files_of(corpus: Path, manifest: Any) -> list[Path | str]:
     """A corpus's lists and audio, which no output may replace."""
+    from ivlib.corpora.names import on_disk
+
     folder = corpus.parent if corpus.suffix == ".scp" else corpus
-    return [corpus, *(folder / name for name in KALDI_LISTS), *manifest["path"].unique()]
+    return [corpus, *(folder / name for name in KALDI_LISTS), *map(on_disk, manifest["path"].unique())]

@@ -52,7 +52,9 @@ def _describe(error: Exception) -> str:
         return f"out of memory; try fewer --jobs or a smaller model. {resume}"
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror or error}\n{resume} The cache is in {cache_dir()}; IVLIB_CACHE moves it."
+        is_elsewhere = error.filename and not Path(str(error.filename)).resolve().is_relative_to(cache_dir())
+        cache = "" if is_elsewhere else f" The cache is in {cache_dir()}; IVLIB_CACHE moves it."
+        return f"{place}{error.strerror or error}\n{resume}{cache}"
     return str(error)
 
 

@@ -1,0 +1,83 @@
+"""The covariances, the cues and their fusion, against answers that are known."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from scipy.special import logsumexp
+
+from ivlib.numerics import covariance, fusion, total_variability
+from ivlib.numerics.alignment import Mixture, Statistics
+from ivlib.numerics.backend import Backend, Labelled, Scoring
+from ivlib.numerics.cues import Cues, in_tiles
+from ivlib.numerics.metrics import equal_error_rate
+
+
+def test_the_covariance_is_the_logarithm_of_the_loud_frames_own():
+    frames = np.random.default_rng(0).normal(size=(50_000, 4)) @ np.triu(np.ones((4, 4)))
+    loud = frames[frames[:, 0] > np.quantile(frames[:, 0], 0.4)] * [0.5, 0.1, 0.1 * 2**0.75, 0.1 * 3**0.75]
+    expected = scipy.linalg.logm(loud.T @ loud / len(loud))[np.triu_indices(4)]
+    np.testing.assert_allclose(covariance.log_covariance(frames), expected, atol=0.05)
+    assert np.isfinite(covariance.log_covariance(np.zeros((1, 4)))).all()
+
+
+def test_the_principal_start_finds_the_subspace_of_the_voices():
+    rng, (size, dimension, rank) = np.random.default_rng(0), (8, 5, 3)
+    truth, counts = rng.normal(size=(size * dimension, rank)), rng.uniform(20, 60, (2000, size)).astype(np.float32)
+    each = counts.repeat(dimension, axis=1)
+    sums = each * (rng.normal(size=(2000, rank)) @ truth.T) + np.sqrt(each) * rng.normal(size=each.shape)
+    ubm = Mixture(rng.dirichlet([20] * size), np.zeros((size, dimension)), np.ones((size, dimension)))
+    found = total_variability.principal(ubm, Statistics(counts, np.float32(sums)), rank, rng).loadings.reshape(-1, rank)
+    assert np.linalg.norm(found @ found.T - truth @ truth.T) < 0.15 * np.linalg.norm(truth @ truth.T)
+
+
+@pytest.fixture(scope="module")
+def voices():
+    """A back end for each of two views, in which speakers differ along a third of the axes, and new speakers."""
+    rng, speakers = np.random.default_rng(0), np.repeat(np.arange(240), 5)
+    sexes = np.where(speakers % 2, "f", "m")
+    views = [
+        (rng.normal(size=(240, size)) * (np.arange(size) < size / 3))[speakers] * 1.5 + rng.normal(size=(1200, size))
+        for size in (60, 45)
+    ]
+    backends = [Backend.fit(Labelled.of(view, speakers, sexes=sexes)[speakers < 200]) for view in views]
+    pairs = np.triu_indices(200, 1)
+    return backends, [view[1000:] for view in views], sexes[1000:], pairs, np.equal(*speakers[np.array(pairs)])
+
+
+def test_the_first_cue_is_pldas_score(voices):
+    backends, views, sexes, pairs, _ = voices
+    expected = [one.score(view, view, pairs, Scoring("plda"), sexes) for one, view in zip(backends, views, strict=True)]
+    np.testing.assert_allclose(Cues.of(backends, views, views, sexes)(*pairs)[:, 0].T, expected, atol=1e-3)
+    assert sorted(in_tiles(*pairs)) == list(range(len(pairs[0])))
+
+
+def test_a_shared_channel_moves_the_score_and_hardly_the_closeness(voices):
+    backends, views, sexes, pairs, target = voices
+    moved = [view + 2 * np.random.default_rng(1).normal(size=view.shape[1]) for view in views]
+    plain, shared = (Cues.of(backends, own, own, sexes)(*pairs)[:, :, 0] for own in (views, moved))
+    score, closeness = (shared - plain)[~target].mean(axis=0) / (
+        plain[target].mean(axis=0) - plain[~target].mean(axis=0)
+    )
+    assert score > 0.5 and abs(closeness) < 0.15
+    assert equal_error_rate(shared[:, 1], target) < 0.15
+
+
+def test_the_fusion_finds_the_true_ratio_of_a_mixture(monkeypatch):
+    """Two kinds of pair, which a noisy trait tells apart. In the second, a shared channel raises the score."""
+    monkeypatch.setattr(fusion, "KNEES", (1e3, 1e3))  # these scores have no heavy tails
+    monkeypatch.setattr(fusion, "GATE_RIDGE", 1e-5)
+    rng, count = np.random.default_rng(0), 60_000
+    shared, target = rng.random((2, count)) < 0.5
+    cues, traits = np.zeros((count, 2, 6), np.float32), np.zeros((count, 7), np.float32)
+    cues[:, 0, 0] = rng.normal(1.5 * (target - 0.5) + 1.5 * shared)
+    traits[:, 3], traits[:, 5:] = rng.normal(shared, 0.3), 1
+
+    def likelihood(same):
+        kinds = np.array([[0], [1]])
+        errors = [cues[:, 0, 0] - 1.5 * (same - 0.5) - 1.5 * kinds, (traits[:, 3] - kinds) / 0.3]
+        return logsumexp(-0.5 * np.square(errors).sum(axis=0), axis=0)
+
+    known = {"clean": fusion.Kind(1, fusion.SCORES), "room": fusion.Kind(1, fusion.SCORES)}
+    kinds = np.where(shared, "room", "clean")
+    fitted = fusion.Fusion.fit(cues, (traits, traits), target, kinds, np.ones(count), known, 1000)
+    assert np.abs(fitted(cues, traits, traits) - likelihood(1) + likelihood(0)).mean() < 0.05
