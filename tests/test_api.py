@@ -13,6 +13,7 @@ from commands import SMALL, run, scores_in, write_trials
 from sklearn.preprocessing import Normalizer, StandardScaler
 
 import ivlib
+from ivlib.corpora.manifests import read_corpus
 from ivlib.numerics.projections import ShrinkageLDA
 
 pytest_plugins = ["commands"]
@@ -143,3 +144,9 @@ def test_faults_name_their_cause(desk, tiny_model, call, cause):
 def test_importing_ivlib_loads_nothing():
     code = "import sys, ivlib; print('train' in dir(ivlib), 'numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "True False\n"
+
+
+def test_a_users_columns_change_nothing_whatever_their_names(tiny_corpus, tiny_model):
+    model, manifest = ivlib.load(tiny_model), read_corpus(tiny_corpus)[:3]
+    named = manifest.assign(effect="reverb", covariance="full", fold="a")
+    np.testing.assert_array_equal(model.embed(named).columns["streams"], model.embed(manifest).columns["streams"])

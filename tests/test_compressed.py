@@ -64,7 +64,7 @@ def test_a_segment_of_gsm(tmp_path):
 
 
 @pytest.mark.parametrize("second", [{}, {"rate": 48000, "layout": "stereo"}], ids=["alike", "unlike"])
-@pytest.mark.parametrize("kind", ["opus", "mp3", "flac", "wav"])
+@pytest.mark.parametrize("kind", ["opus", "mp3", "m4a", "flac", "wav"])
 def test_joined_files_lose_nothing(tmp_path, capfd, kind, second):
     parts = encoded(tmp_path / "a", kind, 300, 400), encoded(tmp_path / "b", kind, 700, 800, 900, **second)
     (tmp_path / "joined").write_bytes(b"".join(part.read_bytes() for part in parts))
@@ -80,6 +80,21 @@ def test_a_cut_is_seen_behind_long_tags(tmp_path, kind):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(InputError, match=r"cut short|cannot be decoded"):
         heard(path)
+
+
+@pytest.mark.parametrize("kind", ["mp3", "opus", "m4a"])
+def test_a_hole_in_the_middle_is_refused(tmp_path, kind):
+    data = (path := encoded(tmp_path / "a", kind, *range(300, 1100, 100))).read_bytes()
+    third = len(data) // 3
+    path.write_bytes(data[:third] + bytes(third) + data[2 * third :])
+    with pytest.raises(InputError, match="damaged"):
+        heard(path)
+
+
+@pytest.mark.parametrize("coding", [("PCM_16", "BIG", "WAV"), ("NMS_ADPCM_32", None, "WAV"), ("GSM610", None, "AIFF")])
+def test_codings_that_only_soundfile_knows(tmp_path, coding):
+    soundfile.write(tmp_path / "a", notes(300, 500, rate=8000), 8000, *coding)
+    assert heard(tmp_path / "a") == [300, 500]
 
 
 def test_a_streamed_wav_whose_audio_has_the_size_0(tmp_path):

@@ -72,6 +72,7 @@ def test_a_bad_kaldi_folder(tmp_path, monkeypatch, name, text, message):
         ("sph2pipe -f wav -p -c 1 /a/b.sph | sox -t wav - -r 16k -t wav - |", "/a/b.sph", "A"),
         ("sph2pipe -f wav /a/b.sph | sox - -t wav - remix 2 |", "/a/b.sph", "B"),
         ('sox  "/a/my b.mp3" -r 16000 -b 16 -c 1 -t wav - |', "/a/my b.mp3", ""),
+        ("sox -c 1 -t wavpcm -e signed-integer /a/b.wav -t wavpcm - |", "/a/b.wav", ""),
         ("sox /a/b.wav -t wav - remix 2 |", "/a/b.wav", "B"),
         ("ffmpeg -v 8 -i /a/b.m4a -f wav -acodec pcm_s16le - |", "/a/b.m4a", ""),
         ("ffmpeg -i /a/b.m4a -map_channel 0.0.1 -f wav pipe:1 2>/dev/null |", "/a/b.m4a", "B"),

@@ -23,6 +23,9 @@ TRIALS = {
     "SRE 2021": ("modelid\tsegmentid\ttargettype\tgender\tnote\n", "{enrol}\t{test}\t{word}\tmale\t"),
     "reordered": ("test,label,enrol\n", "{test},{word},{enrol}"),
     "R": ('"","Enrol ID","Test ID","target"\n', '"7","{enrol}","{test}",{truth}'),
+    "NumPy": ("# enrol test label\n", "{enrol} {test} {digit}"),
+    "another channel": ("test_wav,enrol_wav,truth,channel\n", "{test},{enrol},{word},phone"),
+    "aligned by tabs": ("", "{enrol}\t\t{test}\t\t{word}"),
     "a title": ("My trials\n\nenrol;test;label\n", "{enrol};{test};{digit}"),
     "WeSpeaker's scores": ("", "{enrol} {test} {score} {word}"),
 }
@@ -34,6 +37,8 @@ SCORES = {
     "WeSpeaker": ("", "{enrol} {test} {score} {word}"),
     "WeSpeaker, calibrated": ("", "{enrol} {test} {score} {word} 11.2 9.7"),
     "SpeechBrain": ("", "{enrol} {test} {digit} {score}"),
+    "VoxCeleb's list": ("", "{digit} {enrol} {test} {score}"),
+    "labels as floats": ("", "{enrol} {test} {digit}.0 {score}"),
     "a label last": ("", "{enrol} {test} {score} {digit}"),
     "reordered": ("score,test,label,model\n", "{score},{test},{word},{enrol}"),
 }
@@ -82,6 +87,8 @@ def test_the_two_sides_of_a_segment_are_two_trials(tmp_path):
     [
         ("a b 1 0\na c 0 1\n", "cannot tell the score"),
         ("a,b,0,53\na,c,0,12\n", "cannot tell the score"),
+        ("a,b,1,5\na,c,-2,1e-05\n", "cannot tell the score"),
+        ("a b 1 0.5\na c 0 None\n", "line 2: the score 'None'"),
         ("enrol,test,score\na,b,0,53\n", "line 2: more cells"),
         ("enrol,test,distance\na,b,0.5\n", "line 1: the header names no column score"),
     ],
@@ -99,3 +106,20 @@ def test_ids_match_whichever_way_their_accents_are_stored(tmp_path, stored, type
     located = locate(trials, manifest, "")
     assert (located.members.tolist(), located.test.tolist()) == ([2], [1])
     assert read_scores(saved(tmp_path / "scores", unicodedata.normalize(stored, "José café 3\n")), trials) == [3]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b target\nenrol test target\nc d nontarget\n",
+        "enrol test target\nenrol other nontarget\n",
+        "1 model test\n0 a imp\n0 b c\n",
+        "a,1 b,2\na,1 c,3\n",
+        "m1 s1 a\nm2 s2 b\n",
+    ],
+)
+def test_no_trial_is_taken_for_a_header_or_split_within_an_id(tmp_path, text):
+    trials = read_trials(saved(tmp_path / "trials", text))
+    assert trials["enrol"].tolist() == [
+        line.removeprefix("1 ").removeprefix("0 ").split()[0] for line in text.splitlines()
+    ]

@@ -192,7 +192,8 @@ def test_an_offset_with_a_duration_names_a_segment(tmp_path):
         assert spans(read(tmp_path, f"id;path;{start};duration\nu;a;0;4\nv;a;5;4,5\nw;a;;3\n")) == expected
     table = pd.DataFrame({"id": [*"uvw"], "path": "a", "offset": [0, 5, None], "duration": [4, 4.5, 3]})
     assert spans(as_manifest(table)) == spans(as_manifest(as_manifest(table))) == expected
-    assert spans(read(tmp_path, "path,duration\na,0:04\n")) == [[0, math.inf]]
+    for text in ("path,duration\na,0:04\n", "path,offset\na,+02:00\n", "path,onset,offset,duration\na,1,3,2\n"):
+        assert spans(read(tmp_path, text)) == [[0, math.inf]]
     assert spans(read(tmp_path, "path,start,end,duration\na,1,2,60\n")) == [[1, 2]]
     with pytest.raises(InputError, match="'duration_ms' is not in seconds"):
         read(tmp_path, "path,offset,duration_ms\na,1,500\n")

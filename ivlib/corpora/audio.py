@@ -29,7 +29,7 @@ CHANNELS = ("A", "B")
 MISSING = "the file is missing"
 BLOCK_FRAMES = 1 << 18
 OVERSHOOT_SECONDS = 0.5  # how far a segment may end past its file, as in Kaldi, since lists round their times
-PLAIN_WAV = re.compile(rb"(?:RIFF|RF64)....WAVE.*?fmt ....(?:[\x01\x03\x06\x07]\x00|\xfe\xff)", re.DOTALL)
+PLAIN = re.compile(rb"RIFX|FORM|(?:RIFF|RF64)....WAVE.*?fmt ....(?:[\x01\x03\x06\x07\x38\x40]\x00|\xfe\xff)", re.DOTALL)
 UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a FLAC file that was written to a pipe
 CANCELLED = 0.2  # the energy of the channels' sum over the sum of their energies; unrelated channels give 1
 
@@ -172,15 +172,18 @@ def _state(path: str) -> tuple[int, ...]:
 
 @lru_cache(maxsize=2**15)
 def _layout(path: str, state: object) -> _Layout:
-    """soundfile takes SPHERE, and one whole FLAC or uncompressed WAV that states its length. FFmpeg takes the rest."""
+    """soundfile takes SPHERE, and one whole FLAC, AIFF or plain WAV that states its length. FFmpeg takes the rest."""
     if not os.path.getsize(path):
         raise InputError("the file is empty")
     with open(path, "rb", buffering=0) as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         if (head := data[: 1 << 13]).startswith(b"NIST_1A"):
             return _sphere_layout(head.partition(b"end_head")[0], len(data))
-        end = 8 + int.from_bytes(head[20:28] if head.startswith(b"RF64") else head[4:8], "little")
-        is_wav = PLAIN_WAV.match(head) and end <= len(data) and b"RIFF" not in data[end : end + 5]
-        if is_wav or (head.startswith(b"fLaC") and data.find(b"fLaC", 4) < 0):
+        end = 8 + int.from_bytes(
+            head[20:28] if head.startswith(b"RF64") else head[4:8],
+            "big" if head[:4] in (b"RIFX", b"FORM") else "little",
+        )
+        is_plain = PLAIN.match(head) and end <= len(data) and head[:4] not in data[end : end + 5]
+        if is_plain or (head.startswith(b"fLaC") and data.find(b"fLaC", 4) < 0):
             with soundfile.SoundFile(file.fileno(), closefd=False) as stream:
                 if 0 < stream.frames < UNKNOWN_FRAMES:
                     return _Layout(stream.samplerate, stream.channels, stream.frames, "plain")

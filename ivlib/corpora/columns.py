@@ -1,6 +1,7 @@
 """The columns of a manifest: their defaults, and the checks that every kind of corpus must pass."""
 
 import math
+from collections.abc import Collection
 from pathlib import Path
 
 import pandas as pd
@@ -25,15 +26,20 @@ SPELLINGS = {
 }
 
 
-def complete(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy with every column of a manifest, and defaults where values are missing. Other columns follow.
+def timed_columns(names: Collection[str]) -> list[str]:
+    """Which of `offset` and `duration` name a segment. Neither does alone, and beside `onset`, an offset is an end."""
+    has_offset = "offset" in names and not {"start", "onset"} & set(names) and bool({"duration", "end"} & set(names))
+    has_duration = "duration" in names and "end" not in names and (has_offset or "start" in names)
+    return ["offset"] * has_offset + ["duration"] * has_duration
 
-    Where there is no column `end`, an `offset` or a `start` with a `duration` names a segment.
-    """
-    if not holds_vectors(frame):
-        frame = frame if "start" in frame else frame.rename(columns={"offset": "start"})
-        if {"start", "duration"} <= set(frame) and "end" not in frame:
-            frame = frame.assign(end=frame["start"].astype(float) + frame["duration"].astype(float))
+
+def complete(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy with every column of a manifest, and defaults where values are missing. Other columns follow."""
+    timed = [] if holds_vectors(frame) else timed_columns(list(frame))
+    if "offset" in timed:
+        frame = frame.assign(start=frame["offset"])
+    if "duration" in timed:
+        frame = frame.assign(end=frame["start"].astype(float) + frame["duration"].astype(float))
     frame = frame.reindex(columns=[*COLUMNS, *(name for name in frame if name not in COLUMNS)])
     for name in TEXT:
         cells = frame[name].astype(object).where(frame[name].notna(), "")

@@ -30,7 +30,7 @@ Corpus: TypeAlias = str | Path | pd.DataFrame | Embedded
 
 
 def read_corpus(path: str | Path, channel: str = "") -> pd.DataFrame:
-    """Read a CSV manifest, a folder of audio, stored vectors, or Kaldi's or NIST's folder. No audio is opened.
+    """Read a CSV manifest, a folder of audio, stored vectors, or Kaldi's or NIST's folder. No audio is decoded.
 
     `channel`, A or B, applies to the recordings for which the corpus names none.
     """

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ivlib.corpora.audio import holds_vectors
-from ivlib.corpora.columns import COLUMNS, NUMBERS, TEXT, checked, complete, respell
+from ivlib.corpora.columns import COLUMNS, NUMBERS, TEXT, checked, complete, respell, timed_columns
 from ivlib.corpora.names import as_text
 from ivlib.corpora.tables import Table, heading, to_number
 from ivlib.errors import InputError
@@ -20,9 +20,9 @@ HEADINGS = {name: name for name in COLUMNS} | {  # where a file has two headings
     **dict.fromkeys(("file_path", "filepath", "audio_path", "audio_filepath", "file", "file_name", "filename"), "path"),
     **dict.fromkeys(("speaker_id", "speakerid", "spk", "spk_id"), "speaker"),
     **dict.fromkeys(("session_id", "sessionid"), "session"),
-    **dict.fromkeys(("start_time", "begin", "offset"), "start"),
+    **dict.fromkeys(("start_time", "begin"), "start"),
     **dict.fromkeys(("end_time", "stop"), "end"),
-    **{"wav": "path", "gender": "sex", "duration": "duration"},
+    **{"wav": "path", "gender": "sex", "offset": "offset", "duration": "duration"},
 }
 OTHER_UNIT = re.compile(r"(.+)_(ms|milliseconds|min|minutes|samples?|frames?)")
 GROUPED = re.compile(r"^\d{1,3}([.,\s])\d{3}(?!\1)[.,]\d+$")  # 1,200.5 or 1.200,5 or 1 200,5
@@ -35,13 +35,14 @@ def read_manifest(path: Path) -> pd.DataFrame:
     if not table.named:
         raise InputError(f"{path}: found no header with a `path` column")
     header, named = table.head[0], table.named
-    timed = ["start", "end", *["duration"] * ("start" in named and "end" not in named)]
+    words = [unit[1] if (unit := OTHER_UNIT.fullmatch(word)) else word for word in map(heading, header)]
+    timed = {"start", "end", *timed_columns([HEADINGS.get(word, word) for word in words])}
     for word in map(heading, header):
-        if (unit := OTHER_UNIT.fullmatch(word)) and HEADINGS.get(unit[1]) in set(timed) - set(named):
+        if (unit := OTHER_UNIT.fullmatch(word)) and HEADINGS.get(unit[1]) in timed - set(named):
             raise InputError(f"{path}, line {table.first}: {word!r} is not in seconds; give times in seconds")
     others = {cell: i for i, cell in enumerate(header) if cell and i not in named.values() and cell not in COLUMNS}
     frame = table.read(named | others, optional=named | others).apply(_unguarded)
-    numeric = [name for name in dict.fromkeys([*NUMBERS, *timed]) if name in frame]
+    numeric = [name for name in sorted({*NUMBERS, *timed}, reverse=True) if name in frame]
     frame[numeric] = _numbers(table, frame[numeric])
     unnamed = frame["id"] == "" if "id" in frame else True
     frame = complete(frame)

@@ -66,6 +66,7 @@ class Table:
     first: int
     head: list[list[str]]
     named: dict[str, int]  # empty if there is no header
+    title: list[list[str]]  # the lines above the header
 
     @classmethod
     def open(cls, path: Path, headings: Mapping[str, str], needed: Collection[str] = ()) -> "Table":
@@ -81,22 +82,25 @@ class Table:
             raise InputError(f"{path}: the list is empty")
         marks = DELIMITERS.strip(" " if "path" in needed else "")  # a path may hold spaces
 
+        def header(number: int, mark: str) -> list[str]:
+            return _cells(lines[number].removeprefix("# "), mark)
+
         def named(place: tuple[int, str]) -> int:
-            names = {headings.get(heading(cell), "") for cell in _cells(lines[place[0]], place[1])} - {""}
+            names = {headings.get(heading(cell), "") for cell in header(*place)} - {""}
             return len(names) * (names >= set(needed))
 
-        first, delimiter = max(product(lines, marks), key=named)
-        if not (has_header := named((first, delimiter))):
+        if not named(place := max(product(lines, marks), key=named)):
             bare = [re.sub(r'"[^"]*"', "x", line) for line in lines.values()]
             delimiter = max(marks, key=lambda mark: sum(_fit(_cells(line, mark), mark) for line in bare))
-        head = [_cells(line, delimiter) for number, line in lines.items() if number >= first]
-        found, columns = [heading(cell) for cell in head[0] if has_header], dict[str, int]()
+            return cls(path, delimiter, min(lines), [_cells(line, delimiter) for line in lines.values()], {}, [])
+        (first, delimiter), found, columns = place, [*map(heading, header(*place))], dict[str, int]()
         for word, name in headings.items():
             if word in found and name not in columns:
                 if found.count(word) > 1:
                     raise InputError(f"{path}, line {first}: two columns are named {word!r}")
                 columns[name] = found.index(word)
-        return cls(path, delimiter, first, head, columns)
+        cells, row = [_cells(line, delimiter) for line in lines.values()], [*lines].index(first)
+        return cls(path, delimiter, first, [header(*place), *cells[row + 1 :]], columns, cells[:row])
 
     def read(self, columns: Mapping[str, int], optional: Collection[str] = (), number: str = "") -> pd.DataFrame:
         """The columns at these positions, with a row for each line that is not blank, indexed by line number.
@@ -111,11 +115,11 @@ class Table:
 
         with open_text(self.path) as file, ThreadPoolExecutor(THREADS) as threads:
             parts: list[Future[pa.Table]] = []
-            for block in _blocks(file, self.first):
+            for block in _blocks(file, self.first + bool(self.named)):
                 parts.append(threads.submit(parse, *block))
                 if len(parts) > THREADS:
                     parts[-1 - THREADS].result()  # so that few blocks of text are held, and a fault ends the reading
-        table, parts = pa.concat_tables([part.result() for part in parts]), []
+        table, parts = pa.concat_tables([schema.empty_table(), *(part.result() for part in parts)]), []
         if not table:
             raise InputError(f"{self.path}: the list is empty")
         frame = table.drop_columns(LINE).to_pandas(split_blocks=True)
@@ -183,7 +187,7 @@ class Table:
     def _value(self, name: str, cell: str, is_optional: bool, is_number: bool) -> str | float:
         if not cell and not is_optional:
             raise InputError(f"the {name} is missing")
-        if "\n" in cell and (name in self.named or not is_optional):
+        if "\n" in cell and (name in self.named or not is_optional or (self.delimiter == "\t" and "\t" in cell)):
             raise InputError("a cell runs over two lines; is a double quote left open?")
         if is_number and not math.isfinite(value := to_number(cell)):
             raise InputError(f"the {name} {cell!r} is not a finite number")
@@ -191,13 +195,13 @@ class Table:
 
 
 def _blocks(file: TextIO, first: int) -> Iterator[tuple[int, str]]:
-    """Runs of whole lines from the first on, each with the number of its own first. A header's run is short."""
-    line, size = 1 + len(list(islice(file, first - 1))), 1 + BLOCK // 1000
-    while text := file.read(size) + file.readline():
+    """Runs of whole lines from the first on, each with the number of its own first."""
+    line = 1 + len(list(islice(file, first - 1)))
+    while text := file.read(BLOCK) + file.readline():
         if '"' in text and text.count('"') % 2:  # a quoted cell goes on
             text += file.read()
         yield line, text
-        line, size = line + text.count("\n"), BLOCK
+        line += text.count("\n")
 
 
 def _reader(text: str, delimiter: str) -> Any:
@@ -211,7 +215,12 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _fit(cells: list[str], delimiter: str) -> int:
-    """How like a trial a line is. Two ids with a label or a number are best. A space in a cell counts against."""
-    has_value = any(cell.lower() in LABELS or not np.isnan(to_number(cell)) for cell in [cells[0], *cells[2:]])
-    kind = 2 * has_value if len(cells) > 2 else len(cells) - 1
-    return 2 * kind - (kind > 0 and delimiter != "\t" and any(" " in cell for cell in cells[:3]))
+    """How like a trial a line is: two ids with a label are best, and spaces within a cell count against."""
+    others, is_spaced = [cells[0], *cells[2:]], delimiter != "\t" and any(" " in cell for cell in cells[:3])
+    if len(cells) < 2 or "" in cells[:2]:
+        return 0
+    if len(cells) == 2:
+        return 4 - 2 * is_spaced
+    if any(cell.lower() in LABELS for cell in others):
+        return 6 - is_spaced
+    return 6 - 3 * is_spaced if any(not math.isnan(to_number(cell)) for cell in others) else 1

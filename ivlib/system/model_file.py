@@ -157,7 +157,7 @@ def _weigher(arrays: Parts, sizes: list[int], *kept_means: int) -> Weigher:
     _check(regression, matrix=(sum(sizes[:NARROW]) + 2, 2), offset=(2,))
     for one, size in zip(familiar, kept_means, strict=True):
         _check(one, mean=(size,), whitening=(size, size))
-    _need(len(sizes) == cues[1] and fusion["spreads"].min() > 0, "the fusion")
+    _need(len(sizes) == cues[1] and min(fusion["spreads"].min(), fusion["caution"], kinds[0]) > 0, "the fusion")
     return Weigher(Gauge(Familiar(**familiar[0]), Familiar(**familiar[1]), Affine(**regression)), Fusion(**fusion))
 
 

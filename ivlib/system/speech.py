@@ -138,7 +138,7 @@ def _entries(request: Request, stamps: Mapping[str, object]) -> list[tuple[str, 
     """Each row's entry in the store, with what it is made from."""
     manifest, front_end, measured = request
     settings, paths = digest(code(*CODE), _channel_recipes(), front_end, measured), manifest["path"]
-    effects = manifest.get("effect", [Effect()] * len(paths))
+    effects = [one if isinstance(one, Effect) else Effect() for one in manifest.get("effect", paths)]  # not a user's
     return [
         (entry("features", (settings, stamps[path], item[2:], *effect)), item, Version(front_end, effect, measured))
         for path, item, effect in zip(paths, recordings(manifest), effects, strict=True)
