@@ -5,7 +5,7 @@ channels:
   - nodefaults
 dependencies:
   - python>=3.11,<3.14
-  - av
+  - av>=19
   - filelock
   - ipykernel
   - ipywidgets
