@@ -41,7 +41,9 @@ def heard(path, *where):
 
 def encoded(path, kind, *hertz, rate=16000, layout="mono", **tags):
     container_format, codec = CODECS[kind]
-    with av.open(str(path), "w", container_format, options={"movflags": "faststart"}) as container:
+    with av.open(
+        str(path), "w", container_format, options={"movflags": "faststart"} if container_format == "ipod" else {}
+    ) as container:
         container.metadata.update(tags)
         stream = container.add_stream(codec, rate, layout=layout)
         frame = av.AudioFrame.from_ndarray(notes(*hertz, rate=rate)[None].astype(np.float32), "flt", "mono")

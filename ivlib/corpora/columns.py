@@ -42,9 +42,10 @@ def complete(frame: pd.DataFrame) -> pd.DataFrame:
         frame = frame.assign(end=frame["start"].astype(float) + frame["duration"].astype(float))
     frame = frame.reindex(columns=[*COLUMNS, *(name for name in frame if name not in COLUMNS)])
     for name in TEXT:
-        cells = frame[name].astype(object).where(frame[name].notna(), "")
-        spelling = composed if name in ("speaker", "session", "voice") else as_text
-        frame[name] = pd.Series([spelling(str(cell)) for cell in cells.tolist()], frame.index, str)
+        cells = list(map(str, frame[name].astype(object).where(frame[name].notna(), "").tolist()))
+        if not "".join(cells).isascii():
+            cells = list(map(composed if name in ("speaker", "session", "voice") else as_text, cells))
+        frame[name] = pd.Series(cells, frame.index, str)
     for name, default in NUMBERS.items():
         frame[name] = frame[name].astype(float).fillna(default)
     frame["id"] = frame["id"].mask(frame["id"] == "", frame["path"])

@@ -67,11 +67,8 @@ def write_manifest(path: str | Path, frame: pd.DataFrame) -> None:
 
 
 def _unguarded(column: pd.Series) -> pd.Series:
-    return (
-        column.astype(object)
-        .map(lambda cell: cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell)
-        .astype(str)
-    )
+    cells = [cell[1:] if cell[:1] == "'" and FORMULA.match(cell) else cell for cell in column.tolist()]
+    return pd.Series(cells, column.index, str)
 
 
 def _numbers(table: Table, cells: pd.DataFrame) -> pd.DataFrame:
@@ -82,15 +79,10 @@ def _numbers(table: Table, cells: pd.DataFrame) -> pd.DataFrame:
     open_to_doubt = [cell for cell in doubtful if cell[-4] not in (marks or (".," if table.delimiter == ";" else "."))]
     numbers = texts.map(to_number)
     for name, column in texts.items():
-        faults = {
-            "{!r} may be a decimal or over a thousand; use decimal points and no thousands separators": column.isin(
-                open_to_doubt
-            ),
-            f"the {name} must be a plain number; got {{!r}}": numbers[name].isna()
-            & ~column.str.lower().isin(["", "na", "n/a", "nan"]),
-        }
-        for cause, bad in faults.items():
-            table.refuse(column.index, bad, cause.format(column[bad.idxmax()]))
+        bad, advice = column.isin(open_to_doubt), "use decimal points and no thousands separators"
+        table.refuse(column.index, bad, f"{column[bad.idxmax()]!r} may be a decimal or over a thousand; {advice}")
+        bad = numbers[name].isna() & ~column.str.lower().isin(["", "na", "n/a", "nan"])
+        table.refuse(column.index, bad, f"the {name} must be a plain number; got {column[bad.idxmax()]!r}")
     return numbers
 
 

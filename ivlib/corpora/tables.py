@@ -163,10 +163,11 @@ class Table:
     ) -> Iterator[dict[str, Any]]:
         """Any other block, line by line, with its faults. Joined files repeat the header."""
         reader, line, width = _reader(text + "\n\n", self.delimiter), first, len(self.head[0])
+        places = columns.items()
         last = text.count("\n") + 2  # only an open quote carries a row this far
         try:
             for row in reader:
-                cells = [cell.strip() for cell in row] + [""] * (width + 3 - len(row))
+                cells = [cell.strip() for cell in row] + [""] * (width + 3 - len(row))  # even a first line may be short
                 if row and reader.line_num == last:
                     raise csv.Error
                 if any(cells[width:]):
@@ -175,10 +176,8 @@ class Table:
                         f"more cells than the {width} of line {self.first}; if a value holds {mark}, put it in quotes"
                     )
                 if any(cells) and not (self.named and cells[:width] == self.head[0]):
-                    yield {
-                        name: self._value(name, cells[at], name in optional, name == number)
-                        for name, at in columns.items()
-                    } | {LINE: line}
+                    values = (self._value(name, cells[at], name in optional, name == number) for name, at in places)
+                    yield dict(zip(columns, values, strict=True)) | {LINE: line}
                 line = first + reader.line_num
         except (InputError, csv.Error) as error:
             cause = error if isinstance(error, InputError) else "a double quote is never closed"

@@ -70,11 +70,11 @@ def beside_paper(table: pd.DataFrame, name: Literal["table1", "table2", "table3"
 
 
 def bayes_errors(ratios: Mapping[str, Floats], target: Mask) -> pd.DataFrame:
-    """The normalised cost of deciding by each set of ratios at each prior, and by the first set's best threshold."""
+    """The normalised cost of deciding by each set of ratios at each prior, and by the last set's best threshold."""
     rows = []
     for log_odds in np.linspace(-6, 6, 25):
         cost = metrics.Cost(1 / (1 + np.exp(-log_odds)))
         found = {name: metrics.actual_dcf(scores, target, cost) for name, scores in ratios.items()}
-        found["Best threshold"] = metrics.min_dcf(next(iter(ratios.values())), target, cost)
+        found["Best threshold"] = metrics.min_dcf([*ratios.values()][-1], target, cost)
         rows += [{"scores": name, "prior_log_odds": log_odds, "dcf": dcf} for name, dcf in found.items()]
     return pd.DataFrame(rows)
