@@ -124,6 +124,8 @@ class Table:
             raise InputError(f"{self.path}: the list is empty")
         frame = table.drop_columns(LINE).to_pandas(split_blocks=True)
         frame.index = pd.Index(table[LINE].to_numpy(), copy=False)
+        del table
+        pa.default_memory_pool().release_unused()
         return frame
 
     def meanings(self, column: pd.Series, words: Mapping[str, Any], expected: str) -> NDArray[Any]:

@@ -113,7 +113,7 @@ def _match(path: Path, listed: pd.DataFrame, trials: pd.DataFrame) -> tuple[NDAr
     """Each trial's score, and the number of scores that belong to no trial."""
     wanted, given, values = _pair_codes(trials, trials), _pair_codes(listed, trials), listed["score"].to_numpy()
     if np.array_equal(wanted, given) and not _has_repeats(wanted):
-        return values.copy(), 0
+        return np.require(values, requirements="W"), 0
     wanted, pairs = pd.factorize(wanted)
     given = pd.Index(pairs).get_indexer(given)
     used = given >= 0
@@ -149,7 +149,7 @@ def positions(column: pd.Series, ids: pd.Index) -> NDArray[np.int32]:
     return look_up(values.categories, ids).astype(np.int32)[values.codes]
 
 
-def _pair_codes(rows: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.int64]:
+def _pair_codes(rows: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.signedinteger]:
     """One integer for each row's pair of ids, or -1 if either is not among the trials' ids.
 
     One list may name a segment's first side, as in `x:A`, where the other does not.
@@ -159,13 +159,14 @@ def _pair_codes(rows: pd.DataFrame, trials: pd.DataFrame) -> NDArray[np.int64]:
     others = names.str.removesuffix(":A").where(names.str.endswith(":A"), names + ":A")
     places = np.where((places := look_up(names, tests)) < 0, look_up(others, tests), places).astype(np.int32)
     enrol, test = positions(rows["enrol"], enrolments), places[rows["test"].cat.codes]
-    codes = enrol * np.int64(len(tests))
+    kind: type[np.signedinteger] = np.int32 if len(enrolments) * len(tests) < 2**31 else np.int64
+    codes = enrol.astype(kind) * len(tests)
     codes += test
     codes[(enrol < 0) | (test < 0)] = -1
     return codes
 
 
-def _has_repeats(codes: NDArray[np.int64]) -> bool:
+def _has_repeats(codes: NDArray[np.signedinteger]) -> bool:
     ordered = np.sort(codes)
     return bool(np.any(ordered[1:] == ordered[:-1]))
 

@@ -231,7 +231,7 @@ def score(
         write_scores(target, table, scores)
         if skip_bad:
             skipped.unlink(missing_ok=True)  # an earlier run's list would leave out trials that now have scores
-    log.info("Wrote %d scores to %s", (~lost).sum(), output)
+    log.info("Wrote %d scores to %s", len(lost) - np.count_nonzero(lost), output)
 
 
 @app.command()
