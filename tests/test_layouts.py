@@ -21,6 +21,7 @@ TRIALS = {
     "SRE 2008": ("", "{enrol},{test},a,{word},N,Y,Y,N,N,N,N,N"),
     "SRE 2016": ("modelid\tsegment\tside\ttargettype\n", "{enrol}\t{test}\ta\t{word}"),
     "SRE 2021": ("modelid\tsegmentid\ttargettype\tgender\tnote\n", "{enrol}\t{test}\t{word}\tmale\t"),
+    "capitals": ("ENROL,TEST,TARGET\n", "{enrol},{test},{digit}"),
     "reordered": ("test,label,enrol\n", "{test},{word},{enrol}"),
     "R": ('"","Enrol ID","Test ID","target"\n', '"7","{enrol}","{test}",{truth}'),
     "NumPy": ("# enrol test label\n", "{enrol} {test} {digit}"),

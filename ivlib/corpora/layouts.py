@@ -34,7 +34,8 @@ def open_list(path: Path) -> Table:
     table = Table.open(path, HEADINGS, ["enrol", "test"])
     header, *below = table.head
     above = [cell for cells in table.title if len(cells) == len(header) for cell in cells]
-    is_data = any(_is_number(cell) or cell.lower() in LABELS for cell in {*header} - {"target", "Target"} | {*above})
+    words = {*map(str.lower, header)} - {"target"} | {*map(str.lower, above)}
+    is_data = any(_is_number(word) or word in LABELS for word in words)
     if table.named and (is_data or any(cells[0] == header[0] != "" and cells != header for cells in below)):
         return Table.open(path, {})
     if not all(cell.lower() in SIDE_WORDS for cell in _column(table, table.named.get("side", 0))[1:2]):
