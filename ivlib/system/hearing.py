@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ivlib.corpora.audio import Recording, load
 from ivlib.errors import InputError
@@ -41,7 +42,8 @@ class Utterance:
         """The stored frames. They are computed again if they have been damaged."""
         if not (found := store.find(self.features)):
             recording, version = self.source
-            ((_, found),) = read_features(recording, {self.features: version})
+            with threadpool_limits(1):  # as a worker has, so that they round as they did
+                ((_, found),) = read_features(recording, {self.features: version})
             store.write(self.features, found)
         return found["frames"]
 
