@@ -42,6 +42,13 @@ def write_trials(path, corpus):
     return path
 
 
+def fill(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder
+
+
 def speech_of(manifest, front_end):
     return prepare([Request(Columns.of(as_manifest(manifest)), front_end)], Runner(1), Store())[0]
 

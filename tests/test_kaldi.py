@@ -5,20 +5,13 @@ import math
 import numpy as np
 import pytest
 import soundfile
-from commands import refuse
+from commands import fill, refuse
 
 from ivlib.corpora.audio import Recording, probe, recordings
 from ivlib.corpora.manifests import read_corpus
 from ivlib.errors import InputError
 
 pytest_plugins = ["commands"]
-
-
-def fill(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
 
 
 KALDI = {

@@ -4,6 +4,7 @@ import math
 
 import pandas as pd
 import pytest
+from commands import fill
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,12 +25,6 @@ words = st.one_of(
 def read(folder, text, **options):
     (folder / "list.csv").write_bytes(text.encode())
     return read_corpus(folder / "list.csv", **options)
-
-
-def fill(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 def tree(folder, *names):

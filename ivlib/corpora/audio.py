@@ -83,8 +83,9 @@ def probe(recording: Recording) -> Header:
 
 def has_sides(path: str) -> bool:
     """Whether a file has two channels or more. One that cannot be read will be reported when it is needed."""
+    path = on_disk(path)
     with suppress(InputError), _plain_errors():
-        return _layout(on_disk(path), _state(on_disk(path))).channels > 1
+        return _layout(path, _state(path)).channels > 1
     return False
 
 
@@ -137,7 +138,7 @@ def _mono(recording: Recording, rate: int, layout: _Layout, first: int, last: in
 def _mixed(block: Samples, channel: str, energies: NDArray[np.float64]) -> Samples:
     """One channel of a block (frames, channels), or their mean, which adds to the two `energies` of CANCELLED."""
     if channel or block.shape[1] == 1:
-        mono = np.ascontiguousarray(block[:, -1 if block.shape[1] == 1 else CHANNELS.index(channel)])
+        mono = np.ascontiguousarray(block[:, CHANNELS.index(channel) if block.shape[1] > 1 else 0])
     else:
         mono = sum(block.T[1:], block.T[0])  # far faster than a sum over the short axis
         energies += np.vdot(mono, mono), np.vdot(block, block)

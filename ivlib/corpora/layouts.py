@@ -38,7 +38,9 @@ def open_list(path: Path) -> Table:
     is_data = any(_is_number(word) or word in LABELS for word in words)
     if table.named and (is_data or any(cells[0] == header[0] != "" and cells != header for cells in below)):
         return Table.open(path, {})
-    if not all(cell.lower() in SIDE_WORDS for cell in _column(table, table.named.get("side", 0))[1:2]):
+    if "side" in table.named and any(
+        cell.lower() not in SIDE_WORDS for cell in _column(table, table.named["side"])[1:2]
+    ):
         return replace(table, named={name: at for name, at in table.named.items() if name != "side"})  # another channel
     return table
 
@@ -103,9 +105,8 @@ def with_sides(table: Table, rows: pd.DataFrame, always: bool = False) -> pd.Dat
 
 def _ids(table: Table) -> tuple[Layout, int]:
     """The ids at the start of a line with any side, and the position after them."""
-    if (not _all(table, 0, _is_number) or len(table.head[0]) > 3) and _all(
-        table, 2, lambda cell: cell.lower() in SIDE_WORDS
-    ):
+    may_end_in_an_id = len(table.head[0]) == 3 and _all(table, 0, _is_number)  # as in `1 a b`
+    if not may_end_in_an_id and _all(table, 2, lambda cell: cell.lower() in SIDE_WORDS):
         return {"enrol": 0, "test": 1, "side": 2}, 3
     return {"enrol": 0, "test": 1}, 2
 

@@ -61,7 +61,7 @@ def treble(bands: Bands, spans: Floats) -> float:
     """The mean density above TREBLE_HZ over that in a telephone's band, in dB. Speech has about -25.
 
     It counts for less if a high band hardly moves, since that holds a hiss or a whine. A scale that ends below
-    TREBLE_HZ cannot tell, and gives the middle of TREBLES, where every stream has a say.
+    TREBLE_HZ cannot tell, and gives the middle of TREBLES for every recording.
     """
     high = _densities(bands)[bands.scale.centres > TREBLE_HZ]
     if len(high) == 0:

@@ -122,7 +122,9 @@ def header_of(recording: Recording) -> Header | str:
 
 def parts_fault(frames: int, n_partitions: int) -> str:
     """Why so few frames will not do, or "" if they will."""
-    return f"too little speech: {frames} frames cannot be cut into {n_partitions} parts" * (frames < n_partitions)
+    if frames < n_partitions:
+        return f"too little speech: {frames} frames cannot be cut into {n_partitions} parts"
+    return ""
 
 
 def _length_fault(summary: Summary, n_partitions: int) -> str:
