@@ -73,7 +73,14 @@ def test_verify_says_what_limits_weak_evidence(tmp_path):
     assert "evidence is weak" in run("verify", clean, saved(tmp_path / "noise.wav", WHITE)).stdout
 
 
-@pytest.mark.parametrize("resample", [narrowed, lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1)])
+def hissing(samples):
+    bassless = signal.sosfilt(signal.butter(8, 300, "highpass", fs=RATE, output="sos"), samples)
+    return narrowed(bassless) + 0.003 * samples.std() * WHITE[: len(samples)]
+
+
+@pytest.mark.parametrize(
+    "resample", [narrowed, hissing, lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1)]
+)
 def test_a_model_with_no_narrow_stream_refuses_a_narrow_band_whatever_the_header(tiny_corpus, tmp_path, resample):
     run("train", tiny_corpus, "-o", tmp_path / "m.npz", "--recipe", "paper", *SMALL)
     narrow = saved(tmp_path / "narrow.wav", resample(voice(0, 1, 3, RATE)))
