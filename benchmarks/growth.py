@@ -87,11 +87,10 @@ class Generated:
         )
 
     def _features(self, recording: Recording, versions: Mapping[str, Version]) -> Iterator[tuple[str, Arrays]]:
-        ((name, (front_end, *_)),) = versions.items()
+        (name,) = versions
         number, length = int(recording.start), round(100 * self.seconds)
         speaker, session = np.random.default_rng([0, number // SESSIONS]), np.random.default_rng([1, number])
-        offset = sum(rng.normal(0, 0.1 / hearing.STEP, front_end.dimension) for rng in (speaker, session))
+        offset = sum(rng.normal(0, 0.1 / hearing.STEP, self.stored.shape[1]) for rng in (speaker, session))
         start = session.integers(len(self.stored) - length)
         frames = self.stored[start : start + length] + offset.astype(np.int16)
-        measures = np.append(np.full(len(MEASURES), RATE), length)
-        yield name, {"measures": measures, "means": np.empty(0), "covariance": np.empty(0), "frames": frames}
+        yield name, {"summary 0": np.append(length, np.full(len(MEASURES), RATE)), "frames 0": frames}

@@ -20,7 +20,7 @@ from ivlib.numerics.metrics import error_rates
 from ivlib.numerics.partitioning import Partitioning
 from ivlib.numerics.scoring import SVM, unit
 from ivlib.numerics.total_variability import Extractor
-from ivlib.system.hearing import NOTHING, Version, read_features
+from ivlib.system.hearing import NOTHING, Ear, Version, read_features
 
 EXTRACT = "ivector-extract --compute-objf-change=false model ark,s,cs:$set.feats ark,s,cs:$set.post ark:$set.ivectors"
 CUTS = Partitioning(4, 4).cuts()
@@ -186,8 +186,8 @@ def _kaldi_ivectors(folder: Path) -> tuple[Cost, Floats]:
 
 
 def _features(paths: list[Path], settings: FrontEnd) -> int:
-    versions = {"": Version(settings, Effect(), NOTHING)}
-    return sum(len(one["frames"]) for path in paths for _, one in read_features(Recording("", str(path)), versions))
+    versions = {"": Version(Effect(), (Ear(settings, NOTHING),))}
+    return sum(len(one["frames 0"]) for path in paths for _, one in read_features(Recording("", str(path)), versions))
 
 
 def _ubm_step(mixture: Mixture, frames: Floats) -> Floats:

@@ -39,9 +39,9 @@ def test_the_result_is_the_local_one(address, tiny_corpus, tmp_path, cache_folde
         try:
             (tmp_path / "killed").touch(exist_ok=False)
         except FileExistsError:
-            from ivlib.system.extractor_training import _expect_share  # the worker's own, which is not patched
+            from ivlib.system.extractor_training import _project_share  # the worker's own, which is not patched
 
-            return _expect_share(*args)
+            return _project_share(*args)
         os._exit(1)
 
     def here(*args):
@@ -53,7 +53,7 @@ def test_the_result_is_the_local_one(address, tiny_corpus, tmp_path, cache_folde
     run("cache", "--clear")
     monkeypatch.setattr(hearing, "read_features", here)
     if kill:
-        monkeypatch.setattr(extractor_training, "_expect_share", die_once)
+        monkeypatch.setattr(extractor_training, "_project_share", die_once)
     np.testing.assert_allclose(vectors("--scheduler", address), local, atol=1e-3)
     assert (tmp_path / "killed").exists() == kill
 

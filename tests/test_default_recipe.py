@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from commands import speech_of, voice
-from scipy import signal
+from scipy import signal, special, stats
 
-from ivlib.numerics import long_term, scatter
+from ivlib.numerics import long_term, scatter, tempered
 from ivlib.numerics.alignment import Mixture, align, statistics
 from ivlib.numerics.backend import Backend, Labelled
+from ivlib.numerics.bands import Bands
 from ivlib.numerics.metrics import equal_error_rate
 from ivlib.numerics.partitioning import WHOLE
 from ivlib.system.aligned import Aligner
@@ -28,6 +29,28 @@ def test_only_aligning_features_choose_components_but_all_are_summed():
     counts, sums = statistics(mixture, frames, align(mixture, frames)[0])
     np.testing.assert_allclose(counts, [[1, 2]])
     np.testing.assert_allclose(sums, [[0, 100, 1, -150]])
+
+
+def test_tempered_statistics_of_every_cut_follow_their_definition():
+    rng, columns = np.random.default_rng(0), np.array([0, 2])
+    mixture = Mixture(rng.dirichlet([3] * 5), rng.normal(0, 2, (5, 3)), rng.uniform(0.2, 2, (5, 3)), columns, 3.0)
+    frames, spreads = rng.normal(0, 3, (1300, 3)).astype(np.float32), np.sqrt(mixture.variances)
+    densities = stats.norm.logpdf(frames[:, None], mixture.means, spreads)[:, :, columns].sum(axis=2)
+    shares = special.softmax((np.log(mixture.weights) + densities) / 3, axis=1)
+    cuts = [np.zeros(1300, int), rng.integers(4, size=1300), np.arange(1300) // 650]
+    for parts, (counts, sums) in zip(cuts, tempered.statistics(mixture, frames, cuts), strict=True):
+        members = np.eye(parts.max() + 1)[parts]
+        expected = np.einsum("tp,tc,tcd->pcd", members, shares, (frames[:, None] - mixture.means) / spreads)
+        np.testing.assert_allclose(counts, members.T @ shares, rtol=1e-4)
+        np.testing.assert_allclose(sums, expected.reshape(len(counts), -1), atol=0.02)
+
+
+def test_with_a_high_knee_a_cepstrum_is_a_ripple_along_the_hertz():
+    scale, ones = DEFAULT.front_end.scale, np.ones(1, np.float32)
+    ripple = np.exp(np.cos(6 * np.pi * (scale.centres - 35) / 7400), dtype=np.float32)
+    bands = Bands(scale, 50 * ripple[None], ones, ones, ones > 0)
+    linear, mel = (DEFAULT.front_end.statics(bands, knee=knee)[0, 1:] ** 2 for knee in (1e9, 700))
+    assert linear[5] > 0.97 * linear.sum() and mel.max() < 0.5 * mel.sum()
 
 
 def test_a_filter_moves_the_kept_means_and_hardly_the_features():

@@ -1,22 +1,25 @@
 """The covariances, the cues and their fusion, against answers that are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import scipy.linalg
 from scipy.special import logsumexp
 
-from ivlib.numerics import covariance, fusion, total_variability
+from ivlib.numerics import covariance, fusion, principal, total_variability
 from ivlib.numerics.alignment import Mixture, Statistics
-from ivlib.numerics.backend import Backend, Labelled, Scoring
+from ivlib.numerics.backend import Affine, Backend, Labelled, Scoring
 from ivlib.numerics.cues import Cues, in_tiles
 from ivlib.numerics.metrics import equal_error_rate
 
 
 def test_the_covariance_is_the_logarithm_of_the_loud_frames_own():
     frames = np.random.default_rng(0).normal(size=(50_000, 4)) @ np.triu(np.ones((4, 4)))
-    loud = frames[frames[:, 0] > np.quantile(frames[:, 0], 0.4)] * [0.5, 0.1, 0.1 * 2**0.75, 0.1 * 3**0.75]
+    centred = frames - frames.mean(axis=0)
+    loud = centred[frames[:, 0] > np.quantile(frames[:, 0], 0.4)] * [0.5, 0.1, 0.1 * 2**0.75, 0.1 * 3**0.75]
     expected = scipy.linalg.logm(loud.T @ loud / len(loud))[np.triu_indices(4)]
-    np.testing.assert_allclose(covariance.log_covariance(frames), expected, atol=0.05)
+    np.testing.assert_allclose(covariance.log_covariance(frames + 3), expected, atol=0.05)
     assert np.isfinite(covariance.log_covariance(np.zeros((1, 4)))).all()
 
 
@@ -26,8 +29,34 @@ def test_the_principal_start_finds_the_subspace_of_the_voices():
     each = counts.repeat(dimension, axis=1)
     sums = each * (rng.normal(size=(2000, rank)) @ truth.T) + np.sqrt(each) * rng.normal(size=each.shape)
     ubm = Mixture(rng.dirichlet([20] * size), np.zeros((size, dimension)), np.ones((size, dimension)))
-    found = total_variability.principal(ubm, Statistics(counts, np.float32(sums)), rank, rng).loadings.reshape(-1, rank)
+    found = principal.start(ubm, Statistics(counts, np.float32(sums)), rank, rng).loadings.reshape(-1, rank)
     assert np.linalg.norm(found @ found.T - truth @ truth.T) < 0.15 * np.linalg.norm(truth @ truth.T)
+
+
+def test_steps_in_shares_reach_the_singular_vectors_of_the_adapted_means():
+    rng, ubm = np.random.default_rng(0), Mixture(np.array([0.1, 0.2, 0.7]), np.zeros((3, 4)), np.ones((3, 4)))
+    counts = np.float32(rng.uniform(1, 30, (600, 3)))
+    sums = np.float32(rng.normal(size=(600, 12)) * counts.repeat(4, axis=1) @ np.diag(0.6 ** rng.permutation(12)))
+    extractor = total_variability.initialise(ubm, 2, rng)
+    for _ in range(40):
+        first, second = (
+            principal.project(extractor, [Statistics(counts[rows], sums[rows].copy())])
+            for rows in (slice(400), slice(400, None))
+        )
+        first += second
+        extractor = principal.solve_loadings(ubm, first)
+    roots = np.sqrt(ubm.weights).repeat(4)
+    expected = np.linalg.svd(sums / (counts.repeat(4, axis=1) + 2) * roots)[2][:2].T
+    assert scipy.linalg.subspace_angles(extractor.loadings.reshape(12, 2) * roots[:, None], expected).max() < 1e-2
+
+
+def test_doubt_that_a_side_is_speech_bounds_the_ratios_and_keeps_their_order():
+    ratios = np.linspace(-30, 30, 61)
+    assert not fusion.doubted(ratios, np.zeros(61)).any()
+    np.testing.assert_array_equal(fusion.doubted(ratios, np.ones(61)), ratios)
+    for likeness in (0.1, 0.3, 0.66):
+        found = fusion.doubted(ratios, np.full(61, likeness))
+        assert np.abs(found).max() < 1 and (np.diff(found) > 0).all()
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +69,10 @@ def voices():
         for size in (60, 45)
     ]
     backends = [Backend.fit(Labelled.of(view, speakers, sexes=sexes)[speakers < 200]) for view in views]
+    backends = [
+        replace(one, projection=Affine.read_off(one.projection, view))
+        for one, view in zip(backends, views, strict=True)
+    ]
     pairs = np.triu_indices(200, 1)
     return backends, [view[1000:] for view in views], sexes[1000:], pairs, np.equal(*speakers[np.array(pairs)])
 

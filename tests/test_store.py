@@ -13,7 +13,7 @@ import pytest
 from commands import SMALL, extract, invoke, refuse, run, spy, write_corpus, write_voice
 
 from ivlib.corpora.manifests import read_corpus
-from ivlib.numerics import total_variability
+from ivlib.numerics import principal
 from ivlib.system import extraction, hearing, runner, ubm_training
 from ivlib.system.model import Model
 from ivlib.system.store import Store, entry
@@ -21,19 +21,19 @@ from ivlib.system.training import train
 
 pytest_plugins = ["commands"]
 
-# The command line, which sends itself a signal from the second E step for T, and then never finishes that step.
+# The command line, which sends itself a signal from the second pass for T, and then never finishes that step.
 STOPPED = """
 import itertools, os, signal, sys, threading
-from ivlib.numerics import total_variability
+from ivlib.numerics import principal
 from ivlib.views.cli import main
 signal.signal(signal.SIGINT, signal.default_int_handler)
-number, calls, expect = int(sys.argv.pop(1)), itertools.count(1), total_variability.expect
+number, calls, project = int(sys.argv.pop(1)), itertools.count(1), principal.project
 def stop(*args):
     if next(calls) == 2:
         os.kill(os.getpid(), number)
         threading.Event().wait()
-    return expect(*args)
-total_variability.expect = stop
+    return project(*args)
+principal.project = stop
 main()
 """
 
@@ -60,7 +60,7 @@ def test_a_stopped_run_resumes(tiny_corpus, tiny_model, tmp_path, cache_folder, 
     assert "Traceback" not in stopped.stderr
     assert not os.listdir(tmp_path)
     read, ubm_steps = spy(monkeypatch, hearing, "read_features"), spy(monkeypatch, ubm_training, "_expect_frames")
-    resumed = spy(monkeypatch, total_variability, "expect")
+    resumed = spy(monkeypatch, principal, "project")
     run(*words)
     assert read == []
     assert_same_model(tmp_path / "m", tiny_model)
@@ -152,7 +152,7 @@ def test_an_entry_gives_back_its_arrays(cache_folder):
     arrays |= {"one": np.array(2.5), "text": np.array(["é", "abc"])}
     Store().write("stage/x", arrays)
     np.testing.assert_equal(dict(Store().read("stage/x")), arrays)
-    assert list(Store().find("stage/x", before="none")) == ["odd", "turned"]
+    assert list(Store().find("stage/x", "t")) == ["turned", "text"]
 
 
 def test_training_reads_each_file_once_and_a_new_file_alone(tmp_path, cache_folder, monkeypatch):
@@ -171,7 +171,7 @@ def test_features_are_stored_once_whatever_the_lists(tiny_model, tmp_path, cache
     (tmp_path / "link").symlink_to(corpus)
     (tmp_path / "some.csv").write_text("id,path\nfirst,link/s3/0.wav\nsecond,c/s0/1.wav\nagain,c/s0/1.wav\n")
     extract(tiny_model, tmp_path / "some.csv", tmp_path / "x")
-    assert len(read) == 24 and len(list(cache_folder.glob("store/features/*.arrays"))) == 3 * 24  # for three streams
+    assert len(read) == 24 and len(list(cache_folder.glob("store/features/*.arrays"))) == 24
 
     chunks = spy(monkeypatch, extraction, "_extract")
     write_voice(corpus / "s0/00.wav", session=9)  # the second in the order of the ids

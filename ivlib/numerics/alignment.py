@@ -20,12 +20,14 @@ class Mixture:
     """C Gaussians over D features: weights (C,), means (C, D) and variances (C, D).
 
     Posteriors come from the features in the columns `aligning`, or from all of them. Statistics cover all.
+    A `temperature` above 1 is for `tempered` statistics; `align` and training ignore it.
     """
 
     weights: Floats
     means: Floats
     variances: Floats
     aligning: Integers | None = None
+    temperature: float = 1.0
 
     @cached_property
     def columns(self) -> Integers:
@@ -83,7 +85,11 @@ def align(mixture: Mixture, frames: Floats, beam: float = BEAM, most: int = MOST
 def statistics(mixture: Mixture, frames: Floats, posteriors: Posteriors, parts: Integers | None = None) -> Statistics:
     """Statistics of one recording (T, D), or of its parts if `parts` (T,) numbers each frame's part from 0."""
     parts = np.zeros(len(frames), np.int32) if parts is None else parts
-    counts, sums = accumulate(frames, *posteriors, parts, len(mixture.weights))
+    return whitened(mixture, *accumulate(frames, *posteriors, parts, len(mixture.weights)))
+
+
+def whitened(mixture: Mixture, counts: Floats, sums: Floats) -> Statistics:
+    """The statistics of counts (n, C) and plain sums (n, C, D), which are overwritten."""
     _whiten(counts, sums, *mixture.whitening)
     return Statistics(counts, sums.reshape(len(sums), -1))
 

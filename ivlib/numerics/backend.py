@@ -124,6 +124,15 @@ class Backend:
         """Centre vectors (..., K) on the group's mean and project them: shape (..., D)."""
         return _along_last_axis(self.projection, vectors - group.mean)
 
+    def places(self, vectors: Floats) -> Floats:
+        """Vectors (n, K) in PLDA's coordinates, as each group centres them: (groups, n, D). It takes an `Affine`."""
+        assert isinstance(self.projection, Affine)
+        turned = vectors.astype(np.float32, copy=False) @ self.projection.matrix.astype(np.float32)
+        projected = turned + np.array([[self.projection(-group.mean)] for group in self.groups], np.float32)
+        projected /= np.sqrt(np.einsum("gnd,gnd->gn", projected, projected) + np.float32(1e-30))[:, :, None]
+        projected -= self.plda.mean.astype(np.float32)
+        return projected @ self.plda.basis.astype(np.float32)
+
     def rule(self, scoring: Scoring, group: Group) -> Rule:
         if callable(scoring.method):
             return OwnRule(scoring.method)

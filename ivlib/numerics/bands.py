@@ -13,6 +13,7 @@ from ivlib.numerics.spectra import Framing
 
 TILE = 256  # frames transformed at a time, so that their spectra stay in the processor's cache
 PRE_EMPHASIS = 0.97
+KNEE = 700.0  # Hz, where the mel scale turns from linear to logarithmic
 TELEPHONE = (280.0, 3500.0)  # Hz
 
 
@@ -26,7 +27,7 @@ class Scale:
     @cached_property
     def centres(self) -> Floats:
         """In Hz, shape (bands,)."""
-        return 700 * np.expm1(_edges(self)[1:-1])
+        return KNEE * np.expm1(_edges(self)[1:-1])
 
     @cached_property
     def white(self) -> Floats:
@@ -55,7 +56,7 @@ class Bands(NamedTuple):
     amplitude: Floats
     heard: Mask
 
-    def cut(self, frames: slice) -> "Bands":
+    def cut(self, frames: slice | Mask) -> "Bands":
         return Bands(self.scale, self.power[frames], self.total[frames], self.amplitude[frames], self.heard[frames])
 
     def speech(self, vad_weight: float) -> Mask:
@@ -83,13 +84,13 @@ def analyse(samples: Floats, scale: Scale, speeds: Sequence[float] = (1.0,)) -> 
 def mel_filters(scale: Scale, speed: float = 1.0) -> Floats:
     """Weights on a power spectrum, shape (bins, 1 + bands): the total, then mel triangles with pre-emphasis."""
     hertz, edges = speed * np.fft.rfftfreq(scale.rate // 40, 1 / scale.rate), _edges(scale)
-    triangles = np.maximum(0, 1 - np.abs(np.log1p(hertz / 700)[:, None] - edges[1:-1]) / (edges[1] - edges[0]))
+    triangles = np.maximum(0, 1 - np.abs(np.log1p(hertz / KNEE)[:, None] - edges[1:-1]) / (edges[1] - edges[0]))
     return np.column_stack([np.ones_like(hertz), triangles * _emphasis(hertz, scale.rate)[:, None]]).astype(np.float32)
 
 
 @cache
 def _edges(scale: Scale) -> Floats:
-    return np.linspace(np.log1p(20 / 700), np.log1p(0.475 * scale.rate / 700), scale.size + 2)
+    return np.linspace(np.log1p(20 / KNEE), np.log1p(0.475 * scale.rate / KNEE), scale.size + 2)
 
 
 def _emphasis(hertz: Floats, rate: int) -> Floats:

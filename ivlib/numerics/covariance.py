@@ -7,23 +7,27 @@ training, and its errors differ from the i-vector's, so the two are worth more t
 from functools import cache
 
 import numpy as np
+from scipy.linalg.lapack import ssyev
 
 from ivlib.numerics.arrays import Floats, Integers
 
 LOUD_SHARE = 0.6  # of the frames; the others tell more of the room than of the voice
 PRIOR_FRAMES = 30  # of a round covariance, which steady that of a short recording
+SHRINKAGE = 0.5  # of the back end's WCCN; Ledoit and Wolf's amount trusts the few speakers too far here
 
 
 def log_covariance(statics: Floats) -> Floats:
     """The upper triangle of the matrix logarithm of the loud frames' covariance: (T, D) to (D (D + 1) / 2,).
 
-    `statics` are the log energy and the cepstra, less their means. The logarithm makes a ratio of variances into a
-    difference, which a linear back end can weigh.
+    `statics` are the log energy and the cepstra of the speech, about whose mean it is taken. The logarithm makes a
+    ratio of variances into a difference, which a linear back end can weigh.
     """
     count, size = statics.shape
     scales, triangle = _constants(size)
-    loud = statics[np.argsort(statics[:, 0])[int(count * (1 - LOUD_SHARE)) :]] * scales
-    variances, axes = np.linalg.eigh(loud.T @ loud / len(loud))
+    loud = statics.take(np.argsort(statics[:, 0])[int(count * (1 - LOUD_SHARE)) :], axis=0)
+    loud -= np.full(count, 1 / count, np.float32) @ statics
+    loud *= scales
+    variances, axes, _ = ssyev(loud.T @ loud / len(loud))  # NumPy's `eigh` works in double precision
     variances += variances.mean() * PRIOR_FRAMES / len(loud) + 1e-6
     return np.asarray((axes * np.log(variances)) @ axes.T).take(triangle)
 

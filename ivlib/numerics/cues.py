@@ -54,8 +54,7 @@ def in_tiles(enrol: Integers, test: Integers) -> Integers:
 def _placed(backends: Sequence[Backend], views: Sequence[Floats]) -> tuple[Floats, Floats]:
     places, selves = [], []
     for backend, vectors in zip(backends, views, strict=True):
-        projected = np.array([backend.project(vectors, group) for group in backend.groups])
-        places.append(backend.plda.diagonalised(projected).astype(np.float32))
+        places.append(backend.places(vectors))
         selves.append(backend.plda.against_themselves(places[-1]))
     return np.concatenate(places, axis=2), np.stack(selves, axis=2, dtype=np.float32)
 

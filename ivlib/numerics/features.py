@@ -5,16 +5,16 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.fft import dct
 from scipy.special import ndtri
 
 from ivlib.numerics import vad
 from ivlib.numerics.arrays import Floats, Integers, Mask, kernel
-from ivlib.numerics.bands import TELEPHONE, Bands, Scale, analyse
+from ivlib.numerics.bands import KNEE, TELEPHONE, Bands, Scale, analyse
 from ivlib.numerics.covariance import log_covariance
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
 
 WARPING_WINDOW = 3 * FRAMES_PER_SECOND + 1
+BRIGHT = 1e-3, 4000.0  # a floor, and a knee in Hz that resolves the treble more finely than the mel scale's does
 DECIBELS_A_NAT = 10 / float(np.log(10))
 
 
@@ -47,7 +47,9 @@ class FrontEnd:
     subtracting: bool = False  # whether the noise is subtracted from each band
     floor: float = 0.0  # added to each band, as a share of their mean, to hide what noise would change
     step: int = 1  # one speech frame in so many is kept, since neighbours say much the same
+    temperature: float = 1.0  # above 1, the UBM shares each frame among more components: see `tempered`
     covariance: bool = False  # whether a `log_covariance` is kept too
+    bright: bool = False  # whether that has cepstra of its own, by BRIGHT, so that its errors differ more
 
     @cached_property
     def scale(self) -> Scale:
@@ -78,7 +80,8 @@ class FrontEnd:
     def describe_bands(self, bands: Bands, speech: Mask) -> Description:
         """`describe`, from a recording's bands and which of its frames are speech."""
         if not speech.any():
-            return Description(np.empty((0, self.dimension), np.float32), np.zeros(self.kept_means, np.float32), 0.0)
+            means, covariance = (np.zeros(size, np.float32) for size in (self.kept_means, self.covariance_size))
+            return Description(np.empty((0, self.dimension), np.float32), means, 0.0, covariance)
         orders = [statics := self.statics(bands)]
         for _ in range(self.derivatives):
             orders.append(derivative(orders[-1]))
@@ -91,17 +94,18 @@ class FrontEnd:
         described = Description(kept, means[1 : 1 + self.kept_means], snr)
         if not self.covariance:
             return described
-        return described._replace(covariance=log_covariance(frames[:, : 1 + self.cepstra]))
+        spoken = self.statics(bands.cut(speech), *BRIGHT) if self.bright else statics.compress(speech, axis=0)
+        return described._replace(covariance=log_covariance(spoken))
 
-    def statics(self, bands: Bands) -> Floats:
-        """Log energy and MFCCs of every frame, shape (T, cepstra + 1)."""
+    def statics(self, bands: Bands, floor: float = 0.0, knee: float = KNEE) -> Floats:
+        """Log energy and MFCCs of every frame, shape (T, cepstra + 1). The higher of the two floors counts."""
         power = bands.power[:, self.scale.between(*TELEPHONE)] if self.narrow else bands.power
         total = power @ np.ones(power.shape[1], np.float32) if self.narrow else bands.total
         noise = np.zeros(power.shape[1], np.float32)
         if self.subtracting:
             noise = power[bands.heard][vad.quietest(total[bands.heard])].mean(axis=0)
-        levels = _floored(total, power, noise, np.float32(self.floor))
-        statics = np.log(levels, out=levels) @ _cepstral_basis(power.shape[1], self.cepstra)
+        levels = _floored(total, power, noise, np.float32(max(floor, self.floor)))
+        statics = np.log(levels, out=levels) @ _cepstral_basis(self.scale, self.narrow, self.cepstra, knee)
         if not bands.heard.all():  # the step into digital silence would make outliers of the derivatives
             latest = np.maximum.accumulate(np.arange(len(total)) * bands.heard)
             statics = statics[np.maximum(latest, bands.heard.argmax())]
@@ -129,10 +133,15 @@ def _floored(total: Floats, power: Floats, noise: Floats, floor: np.float32) -> 
 
 
 @cache
-def _cepstral_basis(bands: int, cepstra: int) -> Floats:
-    basis = np.zeros((bands + 1, cepstra + 1), np.float32)
+def _cepstral_basis(scale: Scale, narrow: bool, cepstra: int, knee: float) -> Floats:
+    """Passes the energy, and takes the bands' cosines along log(1 + f / knee). With the mel's knee, it is the DCT."""
+    hertz = scale.centres[scale.between(*TELEPHONE) if narrow else slice(None), None]
+    widths = (KNEE + hertz) / (knee + hertz)
+    widths /= widths.sum()
+    cosines = np.cos(np.pi * (np.cumsum(widths, axis=0) - widths / 2) * np.arange(1, cepstra + 1))
+    basis = np.zeros((len(hertz) + 1, cepstra + 1), np.float32)
     basis[0, 0] = 1
-    basis[1:, 1:] = dct(np.eye(bands), norm="ortho")[:, 1 : cepstra + 1]
+    basis[1:, 1:] = (cosines - widths.T @ cosines) * widths * np.sqrt(2 * len(hertz))
     return basis
 
 

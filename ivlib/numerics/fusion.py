@@ -22,7 +22,7 @@ SCORES, CLOSENESS, SHARED_TRAITS, TERMS = 5, 8, 8 + CHANNEL_TRAITS, 8 + 2 * CHAN
 CONSTANT = SCORES - 1
 COVARIANCE_SAY = 0.6  # in its stream, beside the i-vector's 1
 BOLDNESS = 3  # the size of the constant and the traits, so that the ridges hold them back less than the cues
-EXPERT_RIDGE = 0.15  # over the number of held-out speakers
+EXPERT_RIDGE = 0.08  # over the number of held-out speakers
 GATE_RIDGE, GATE_PAIRS = 0.01, 20_000
 KNEES = (3, 12)  # nats against and for one speaker, beyond which more evidence counts for less
 
@@ -94,7 +94,7 @@ class Fusion:
         leanings, odds = np.float32(self.gate) @ design, np.exp(softened(np.float32(self.experts) @ design))
         against = np.exp(leanings - leanings.max(axis=0)) / (1 + odds)
         ratios = np.log((against * odds).sum(axis=0) / against.sum(axis=0))
-        return np.asarray(self.caution * first[:, -1] * second[:, -1] * ratios)
+        return doubted(self.caution * ratios, np.minimum(first[:, -1], second[:, -1]))
 
 
 class Weigher(NamedTuple):
@@ -111,6 +111,12 @@ def terms(cues: Floats, first: Floats, second: Floats) -> Floats:
     shortness = np.log(first[CHANNEL_TRAITS] + second[CHANNEL_TRAITS] + 0.2) + 0.5  # the floor is the sessions' noise
     ends = (BOLDNESS * end(first[:CHANNEL_TRAITS], second[:CHANNEL_TRAITS]) for end in (np.minimum, np.maximum))
     return np.vstack([scores, shortness, np.full_like(shortness, BOLDNESS), closeness, *ends])
+
+
+def doubted(ratios: Floats, speechlikeness: Floats) -> Floats:
+    """Ratios in the same order, but within 1 of zero up to a speechlikeness of 2/3. At 1 they do not change."""
+    squeeze = np.minimum(1, 3 * (1 - speechlikeness))
+    return np.asarray(np.minimum(1, 4 * speechlikeness) * ratios / np.hypot(1, squeeze * ratios))
 
 
 def softened(evidence: Floats) -> Floats:

@@ -10,12 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ivlib.numerics import packed, scatter
+from ivlib.numerics import packed
 from ivlib.numerics.alignment import Mixture, Statistics
 from ivlib.numerics.arrays import Floats
 
 BATCH = 256  # utterances that share one pass over the model
-RELEVANCE = 2  # frames at the UBM's mean, which steady a component's adapted mean
 COLUMNS = 2048  # of a sum updated at a time, so that the product is added while it is still in the cache
 
 
@@ -94,24 +93,6 @@ def batches(utterances: Iterable[Statistics]) -> Iterator[Statistics]:
 def initialise(ubm: Mixture, rank: int, rng: np.random.Generator) -> Extractor:
     """A small random T."""
     return Extractor(ubm, rng.standard_normal((*ubm.means.shape, rank), np.float32) * np.float32(0.1 / rank**0.5))
-
-
-def principal(ubm: Mixture, sample: Statistics, rank: int, rng: np.random.Generator) -> Extractor:
-    """A T along the principal axes of a sample's adapted means, by subspace iteration. It overwrites the sums.
-
-    That needs no posterior covariances, so it costs a fraction of the EM steps that it saves.
-    """
-    size, dimension = ubm.means.shape
-    roots = np.sqrt(ubm.weights, dtype=np.float32)[:, None]
-    offsets = sample.sums.reshape(-1, size, dimension)
-    offsets *= roots / (sample.counts[:, :, None] + RELEVANCE)
-    axes = initialise(ubm, rank, rng).loadings.reshape(-1, rank)
-    for _ in range(3):
-        places = sample.sums @ axes
-        second = scatter.shrink((places.T @ places).astype(np.float64) / len(places), 1e-5)
-        places = places @ np.linalg.inv(np.linalg.cholesky(second)).T.astype(np.float32)
-        axes = sample.sums.T @ places / np.float32(len(places))
-    return Extractor(ubm, axes.reshape(size, dimension, rank) / roots[:, :, None])
 
 
 def expect(extractor: Extractor, utterances: Iterable[Statistics]) -> Sums:

@@ -246,7 +246,8 @@ class Study:
             shared: dict[str, Any] = {"seed": self.recipe.seed, "extractor_seed": self.recipe.extractor_seed}
             if isinstance(fold.embedder, IVectorEmbedder):
                 components, _, rank = fold.embedder.extractor.loadings.shape
-                rank = self.recipe.rank or min(rank, components * recipes.recipe(recipe or self.recipe).front_end.step)
+                step = recipes.recipe(recipe or self.recipe).front_end.step
+                rank = self.recipe.rank or min(rank, recipes.most_rank(components, step))
                 shared |= {"rate": self.recipe.rate, "components": components, "rank": rank}
             its_recipe = recipes.recipe(recipe or self.recipe, **shared | changes)
             models.append(train(fold.fold.manifest, its_recipe, runner=self.runner, skip_bad=self.skip_bad))

@@ -1,25 +1,31 @@
-"""What a worker needs for statistics: the extractor, and each recording's frames with their posteriors."""
+"""What a worker needs for statistics: the extractor, and each recording's frames aligned to its UBM."""
 
 import threading
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
+
+from ivlib.numerics import tempered
 from ivlib.numerics.alignment import Mixture, Posteriors, Statistics, align, statistics
 from ivlib.numerics.arrays import Floats
+from ivlib.numerics.partitioning import WHOLE, Cut
 from ivlib.numerics.total_variability import Extractor
 from ivlib.system.hearing import Utterance, restore
 from ivlib.system.runner import Runner
 from ivlib.system.store import Arrays, Store, code, digest, entry
 
-CODE = ("numerics/arrays", "numerics/alignment", "system/aligned")
+CODE = ("numerics/arrays", "numerics/alignment", "numerics/tempered", "system/aligned")
 SMALL = 5000  # products to align a frame. Below this, the files and the interpreter take more time than the sums.
 
 _building = threading.Lock()
 
 
 def mixture_arrays(ubm: Mixture) -> Arrays:
-    return {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances, "aligning": ubm.columns}
+    arrays = {"weights": ubm.weights, "means": ubm.means, "variances": ubm.variances}
+    return arrays | {"aligning": ubm.columns, "temperature": np.array(ubm.temperature, float)}
 
 
 def extractor_arrays(extractor: Extractor) -> Arrays:
@@ -27,7 +33,9 @@ def extractor_arrays(extractor: Extractor) -> Arrays:
 
 
 def mixture_of(arrays: Arrays) -> Mixture:
-    return Mixture(*(arrays[field.name] for field in fields(Mixture)))
+    return Mixture(
+        arrays["weights"], arrays["means"], arrays["variances"], arrays["aligning"], float(arrays["temperature"])
+    )
 
 
 def extractor_of(arrays: Arrays) -> Extractor:
@@ -43,46 +51,53 @@ class Aligner:
 
     @cached_property
     def name(self) -> str:
-        return entry("extractor", code(*CODE), *extractor_arrays(self._extractor()).values())
+        return entry("extractor", code(*CODE), *extractor_arrays(self.extractor).values())
 
     def ready(self) -> Extractor:
         """The extractor, with its large tables built once for all the threads of a process."""
         with _building:
-            extractor = self._extractor()
+            extractor = self.extractor
             extractor.grams  # noqa: B018
             return extractor
 
-    def align(self, utterance: Utterance) -> tuple[Floats, Posteriors]:
-        """A recording's frames and posteriors. It is aligned once for each UBM, unless that is quicker than a file."""
-        frames, ubm = restore(utterance.read(self.store)), self.ready().ubm
-        if _is_small(ubm):
-            return frames, align(ubm, frames)[0]
-        name = entry("posteriors", self._ubm_key, utterance.features)
-        if not (posteriors := self.store.find(name)):
-            self.store.write(name, posteriors := align(ubm, frames)[0]._asdict())
-        return frames, Posteriors(**posteriors)
+    def statistics(self, utterance: Utterance, cuts: Sequence[Cut]) -> Iterable[Statistics]:
+        """Those of each cut's parts. The recording is aligned once for them all."""
+        frames, ubm = restore(utterance.read(self.store)), self.extractor.ubm
+        parts = [cut.parts(len(frames), utterance.id) for cut in cuts]
+        if ubm.temperature > 1:
+            return tempered.statistics(ubm, frames, parts)
+        posteriors = align(ubm, frames)[0] if _is_small(ubm) else self._kept_posteriors(utterance, frames)
+        return (statistics(ubm, frames, posteriors, own) for own in parts)
 
-    def statistics(self, utterance: Utterance) -> Statistics:
-        return statistics(self.ready().ubm, *self.align(utterance))
+    def all_statistics(self, utterances: Iterable[Utterance]) -> Iterable[Statistics]:
+        """Those of whole recordings."""
+        return (found for utterance in utterances for found in self.statistics(utterance, WHOLE.cuts()))
 
     def suited(self, runner: Runner, recordings: int) -> Runner:
         """Threads suit a large model, since they share its tables."""
-        return runner.for_small_steps(recordings) if _is_small(self._extractor().ubm) else runner
+        return runner.for_small_steps(recordings) if _is_small(self.extractor.ubm) else runner
 
     def release(self) -> None:
         """Remove the copy that other processes were given, if there is one."""
         if "name" in vars(self):
             self.store.discard(self.name)
 
+    def _kept_posteriors(self, utterance: Utterance, frames: Floats) -> Posteriors:
+        name = entry("posteriors", self._ubm_key, utterance.features, utterance.ear)
+        if not (posteriors := self.store.find(name)):
+            self.store.write(name, posteriors := align(self.extractor.ubm, frames)[0]._asdict())
+        return Posteriors(**posteriors)
+
     @cached_property
     def _ubm_key(self) -> str:
-        return digest(code(*CODE), *mixture_arrays(self.ready().ubm).values())
+        return digest(code(*CODE), *mixture_arrays(self.extractor.ubm).values())
 
-    def _extractor(self) -> Extractor:
+    @property
+    def extractor(self) -> Extractor:
         return self.held or _read_extractor(self.store.folder, self.name)
 
     def __getstate__(self) -> dict[str, Any]:
-        self.store.ensure(self.name, lambda: extractor_arrays(self._extractor()))
+        self.store.ensure(self.name, lambda: extractor_arrays(self.extractor))
         return {"store": self.store, "held": None, "name": self.name}
 
 

@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from ivlib.errors import NotEnoughDataError
-from ivlib.numerics.alignment import Statistics, statistics
+from ivlib.numerics.alignment import Statistics
 from ivlib.numerics.arrays import Floats, Integers, Mask
 from ivlib.numerics.partitioning import WHOLE, Cut, Partitioning
 from ivlib.numerics.total_variability import Extractor
@@ -88,8 +88,7 @@ class Extraction:
         return Embeddings(parts, columns)
 
     def unheard(self, folds: Integers, wanted: Mask, partitioning: Partitioning) -> Floats:
-        assert self.aligner.held is not None
-        without = refine(self.aligner.held, self.speech, folds, self.runner)
+        without = refine(self.aligner.extractor, self.speech, folds, self.runner)
         return as_strangers(without, self.speech.take(wanted), folds[wanted], self.runner, partitioning)
 
 
@@ -132,9 +131,7 @@ def _extract(aligner: Aligner, task: tuple[list[Utterance], list[Cut]]) -> list[
 
     def parts() -> Iterator[Statistics]:
         for utterance in utterances:
-            frames, posteriors = aligner.align(utterance)
-            for cut in cuts:
-                found = statistics(extractor.ubm, frames, posteriors, cut.parts(len(frames), utterance.id))
+            for cut, found in zip(cuts, aligner.statistics(utterance, cuts), strict=True):
                 if cut == whole:
                     counts.append(found.counts[0])
                 yield found

@@ -1,6 +1,6 @@
 """A worker's part of the front end: from one recording to the store's entry for each version of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from ivlib.corpora.audio import Recording, load
 from ivlib.errors import InputError
 from ivlib.numerics import quality
 from ivlib.numerics.arrays import Floats, Integers, kernel
-from ivlib.numerics.bands import analyse
+from ivlib.numerics.bands import Bands, analyse
 from ivlib.numerics.effects import Effect, changed
 from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
@@ -23,64 +23,80 @@ MEASURES = ("speech_seconds", "snr", "contrast", "treble", "bandwidth", "speechl
 NOTHING, CHANNEL, EVERYTHING = range(3)  # how much of a recording's quality is measured; the rest is left at 0
 
 
-class Version(NamedTuple):
+class Ear(NamedTuple):
     front_end: FrontEnd
-    effect: Effect
     measured: int = EVERYTHING
+
+
+class Version(NamedTuple):
+    """A recording under one effect. Its ears share an entry, since making a file costs as much as their features do."""
+
+    effect: Effect
+    ears: tuple[Ear, ...]
 
 
 @dataclass(frozen=True, order=True)
 class Utterance:
-    """A usable recording: its id, the entry of its features, their number of frames, and what they are made from."""
+    """A usable recording: its id, the entry and ear of its features, their number of frames, and their source."""
 
     id: str
     features: str
+    ear: int
     frames: int
     source: tuple[Recording, Version] = field(repr=False, compare=False)
 
     def read(self, store: Store) -> Integers:
         """The stored frames. They are computed again if they have been damaged."""
-        if not (found := store.find(self.features)):
+        if not (found := store.find(self.features, key := f"frames {self.ear}")):
             recording, version = self.source
             with threadpool_limits(1):  # as a worker has, so that they round as they did
                 ((_, found),) = read_features(recording, {self.features: version})
             store.write(self.features, found)
-        return found["frames"]
+        return found[key]
 
 
 class Summary(NamedTuple):
-    """What is known of a recording once it has been read: its MEASURES, and more. `fault` is "" if it could be."""
+    """What an ear knows of a recording once it has been read. `fault` is "" if it could be.
+
+    The `numbers` are the count of its frames, its MEASURES, its long-term means and its covariance.
+    """
 
     fault: str
-    frames: int = 0
-    measures: Floats = np.zeros(len(MEASURES))
-    means: Floats = np.empty(0)
-    covariance: Floats = np.empty(0)
+    numbers: Floats = np.zeros(1 + len(MEASURES))
+
+    @property
+    def frames(self) -> int:
+        return int(self.numbers[0])
+
+    @property
+    def seconds(self) -> float:
+        return float(self.numbers[1])
 
     @classmethod
-    def of(cls, features: Arrays) -> "Summary":
-        return cls(
-            "", int(features["measures"][-1]), features["measures"][:-1], features["means"], features["covariance"]
-        )
+    def of(cls, features: Arrays | None) -> list["Summary"]:
+        """Each ear's, from an entry's arrays."""
+        return [cls("", numbers) for key, numbers in (features or {}).items() if key.startswith("summary")]
 
     @classmethod
-    def find(cls, store: Store, name: str) -> "Summary | None":
-        features = store.find(name, before="frames")
-        return cls.of(features) if features else None
+    def find(cls, store: Store, name: str) -> list["Summary"]:
+        return cls.of(store.find(name, "summary"))
+
+    @classmethod
+    def failures(cls, fault: str, versions: Mapping[str, Version]) -> dict[str, list["Summary"]]:
+        return {name: [cls(fault)] * len(version.ears) for name, version in versions.items()}
 
     @staticmethod
-    def columns(summaries: list["Summary"]) -> dict[str, Any]:
-        measures = np.reshape([summary.measures for summary in summaries], (-1, len(MEASURES)))
-        columns = dict(zip(MEASURES, measures.T, strict=True))
-        columns["long_term"] = np.array([summary.means for summary in summaries])
-        if summaries and len(summaries[0].covariance):
-            columns["covariance"] = np.array([summary.covariance for summary in summaries])
-        return columns
+    def columns(summaries: list["Summary"], front_end: FrontEnd) -> dict[str, Any]:
+        edges = np.cumsum([1, len(MEASURES), front_end.kept_means, front_end.covariance_size])
+        numbers = np.reshape([summary.numbers for summary in summaries], (-1, edges[-1]))
+        _, measures, means, covariance = np.hsplit(numbers, edges[:-1])
+        columns = dict(zip(MEASURES, measures.T.copy(), strict=True)) | {"long_term": means.astype(np.float32)}
+        return columns | ({"covariance": covariance.astype(np.float32)} if front_end.covariance else {})
 
 
-def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]) -> dict[str, Summary]:
+def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]) -> dict[str, list[Summary]]:
     """Summarise the named entries, and compute those that are missing. A fault is not stored, as it may be mended."""
-    summaries: dict[str, Summary] = {}
+    summaries: dict[str, list[Summary]] = {}
     with store.locked(entry("features", [name for versions in task.values() for name in versions])):
         for recording, versions in task.items():
             summaries |= {name: found for name in versions if (found := Summary.find(store, name))}
@@ -90,32 +106,33 @@ def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]
                     store.write(name, features)
                     summaries[name] = Summary.of(features)
             except InputError as error:
-                summaries |= dict.fromkeys(missing, Summary(str(error)))
+                summaries |= Summary.failures(str(error), missing)
     return summaries
 
 
 def read_features(recording: Recording, versions: Mapping[str, Version]) -> Iterator[tuple[str, Arrays]]:
-    """Each version's entry. Its `measures` end in the number of `frames`, which `restore` makes floats again."""
-    shared = next(iter(versions.values())).front_end
-    samples = load(recording, shared.rate)
-    effects = dict.fromkeys(version.effect for version in versions.values())
-    speeds = sorted({effect.speed for effect in effects})
+    """Each version's entry: each ear's `Summary.numbers`, and its frames, which `restore` makes floats again."""
+    ears = [ear for version in versions.values() for ear in version.ears]
+    samples = load(recording, (shared := ears[0].front_end).rate)
+    speeds = sorted({version.effect.speed for version in versions.values()})
     by_speed = dict(zip(speeds, analyse(samples, shared.scale, speeds), strict=True))
-    is_screened = any(version.measured == EVERYTHING for version in versions.values())
-    likeness = speechlikeness(samples, shared.rate) if is_screened else 0.0
+    likeness = speechlikeness(samples, shared.rate) if any(ear.measured == EVERYTHING for ear in ears) else 0.0
     del samples
-    for effect in effects:
-        own = {name: version for name, version in versions.items() if version.effect == effect}
-        bands = changed(by_speed[effect.speed], effect)
-        speech, qualities = bands.speech(shared.vad_weight), np.zeros((3, 4))
-        if speech.any() and any(version.measured for version in own.values()):
-            qualities[CHANNEL:, :3] = quality.measures(bands)
-            qualities[EVERYTHING, 3] = quality.with_benefit_of_doubt(likeness, bands, qualities[CHANNEL, 0])
-        seconds = np.count_nonzero(speech) / FRAMES_PER_SECOND
-        for name, version in own.items():
-            frames, means, snr, covariance = version.front_end.describe_bands(bands, speech)
-            measures = np.array([seconds, snr, *qualities[version.measured], len(frames)])
-            yield name, {"measures": measures, "means": means, "covariance": covariance, "frames": _rounded(frames)}
+    for name, (effect, ears_of_version) in versions.items():
+        yield name, _heard(changed(by_speed[effect.speed], effect), ears_of_version, likeness)
+
+
+def _heard(bands: Bands, ears: Sequence[Ear], likeness: float) -> Arrays:
+    speech, qualities = bands.speech(ears[0].front_end.vad_weight), np.zeros((3, 4))
+    if speech.any() and any(ear.measured for ear in ears):
+        qualities[CHANNEL:, :3] = quality.measures(bands)
+        qualities[EVERYTHING, 3] = quality.with_benefit_of_doubt(likeness, bands, qualities[CHANNEL, 0])
+    seconds, summaries, stored = np.count_nonzero(speech) / FRAMES_PER_SECOND, {}, {}
+    for number, (front_end, measured) in enumerate(ears):
+        frames, means, snr, covariance = front_end.describe_bands(bands, speech)
+        numbers = [len(frames), seconds, snr], qualities[measured], means, covariance
+        summaries[f"summary {number}"], stored[f"frames {number}"] = np.concatenate(numbers), _rounded(frames)
+    return summaries | stored
 
 
 def restore(stored: Integers) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ivlib.errors import NotEnoughDataError
-from ivlib.numerics import traits
+from ivlib.numerics import covariance, traits
 from ivlib.numerics.arrays import Floats, Integers, Labels, Mask
 from ivlib.numerics.backend import Backend
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, hold_out
@@ -17,6 +17,7 @@ from ivlib.numerics.cues import Cues
 from ivlib.numerics.effects import LINE, MICROPHONE, ROOM
 from ivlib.numerics.fusion import CLOSENESS, SCORES, SHARED_TRAITS, Fusion, Kind, Weigher
 from ivlib.numerics.labelled import Labelled
+from ivlib.numerics.projections import ShrinkageWCCN
 from ivlib.numerics.splits import Pairs, cross_session_pairs, spans_sessions
 from ivlib.numerics.total_variability import Extractor
 from ivlib.numerics.traits import Familiar, Gauge
@@ -33,7 +34,7 @@ KINDS = {
     CLEAN: Kind(6, SCORES),
     APART: Kind(3.5, SCORES, -1),
     ONE_LINE: Kind(1.5, SCORES, -1),
-    ROOM: Kind(3, CLOSENESS),
+    ROOM: Kind(3, SHARED_TRAITS),
     LINE: Kind(1.5, CLOSENESS),
     MICROPHONE: Kind(3, SHARED_TRAITS),
     VOICE: Kind(1, SHARED_TRAITS),
@@ -63,6 +64,11 @@ class View(NamedTuple):
     folds: Integers
     kept_means: int
     scenes: Floats
+    recipe: Recipe
+
+    def backend(self, without: int | None = None) -> Backend:
+        """Fitted to every fold, or to all but one."""
+        return self.recipe.fit_backend(self.training[self.folds != without], self.kept_means)
 
 
 def views_of(
@@ -71,12 +77,16 @@ def views_of(
     folds: Integers,
     extractors: Mapping[int | None, Extractor],
     scenes: Speech,
+    recipe: Recipe,
     runner: Runner,
 ) -> list[View]:
     """A stream's i-vectors and its covariances. A scene's i-vector is from a T that has not heard its fold."""
     unheard = Embeddings(as_strangers(extractors, scenes, scenes.columns["fold"], runner), scenes.columns).views()
     covariances = speech.columns.labelled(speech.columns["covariance"])
-    return [View(training, folds, speech.front_end.kept_means, unheard[0]), View(covariances, folds, 0, unheard[1])]
+    return [
+        View(training, folds, speech.front_end.kept_means, unheard[0], recipe),
+        View(covariances, folds, 0, unheard[1], replace(recipe, projection=ShrinkageWCCN(covariance.SHRINKAGE))),
+    ]
 
 
 def fusion_of(views: Sequence[View], scenes: Columns, recipe: Recipe, runner: Runner) -> Weigher:
@@ -90,7 +100,7 @@ def fusion_of(views: Sequence[View], scenes: Columns, recipe: Recipe, runner: Ru
     gauge, found = Gauge.fit(
         (whole, inner), scenes.quality(), [view.scenes for view in views], *effects, scenes["fold"]
     )
-    cues, rows = _cues(views, scenes, pairs, recipe, runner), found.as_rows()
+    cues, rows = _cues(views, scenes, pairs, runner), found.as_rows()
     names, speakers = np.unique(scenes["speaker"].astype(str), return_inverse=True)
     shares = _shares(kinds, pairs.target, speakers[pairs.enrol])
     fusion = Fusion.fit(cues, (rows[pairs.enrol], rows[pairs.test]), pairs.target, kinds, shares, KINDS, len(names))
@@ -101,12 +111,12 @@ def fusion_of(views: Sequence[View], scenes: Columns, recipe: Recipe, runner: Ru
     return Weigher(gauge, replace(fusion, caution=CAUTION))
 
 
-def _cues(views: Sequence[View], scenes: Columns, pairs: Pairs, recipe: Recipe, runner: Runner) -> Floats:
+def _cues(views: Sequence[View], scenes: Columns, pairs: Pairs, runner: Runner) -> Floats:
     """Each fold's pairs, by back ends that were fitted to the other folds: shape (trials, 2, views)."""
     found, folds = np.empty((len(pairs.target), 2, len(views)), np.float32), scenes["fold"][pairs.enrol]
 
     def fill(fold: int) -> None:
-        backends = [recipe.fit_backend(view.training[view.folds != fold], view.kept_means) for view in views]
+        backends = [view.backend(fold) for view in views]
         rows, own = np.flatnonzero(scenes["fold"] == fold), folds == fold
         vectors = [view.scenes[rows] for view in views]
         cues = Cues.of(backends, vectors, vectors, scenes["sex"][rows].astype(str))

@@ -81,6 +81,7 @@ def _of_embedder(embedder: Embedder) -> tuple[Parts, Parts]:
     if isinstance(embedder, VectorReader):
         return {"vectors": asdict(embedder)}, {}
     arrays = _prefixed("ubm", mixture_arrays(embedder.extractor.ubm)) | {"loadings": embedder.extractor.loadings}
+    del arrays["ubm/temperature"]  # the front end has it
     return {"front_end": asdict(embedder.front_end)}, arrays
 
 
@@ -131,7 +132,7 @@ def _embedder(settings: Parts, arrays: Parts) -> Any:
     _check(arrays, loadings=(*shape, arrays["loadings"].shape[-1]))
     is_sound = min(ubm["weights"].min(), ubm["variances"].min()) > 0 and ubm["aligning"].dtype.kind == "i"
     _need(is_sound and np.array_equal(ubm["aligning"], front_end.aligning), "the UBM")
-    return IVectorEmbedder(front_end, Extractor(Mixture(**ubm), arrays["loadings"]))
+    return IVectorEmbedder(front_end, Extractor(Mixture(**ubm, temperature=front_end.temperature), arrays["loadings"]))
 
 
 def _backend(arrays: Parts, sexes: list[str], dimension: int) -> Backend:

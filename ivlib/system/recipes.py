@@ -92,11 +92,10 @@ class Recipe:
         return replace(backend, projection=Affine.read_off(backend.projection, samples))
 
 
-CLEAN = FrontEnd(
-    cepstra=24, bands=60, warping=False, vad_weight=0.999, aligning_cepstra=8, kept_means=24, derivatives=1, step=2
-)
-ROUGH = replace(CLEAN, subtracting=True, floor=3e-3)
-NARROW = replace(CLEAN, narrow=True, floor=3e-4, cepstra=19, aligning_cepstra=5, kept_means=19)
+_SHARED = FrontEnd(bands=60, warping=False, vad_weight=0.999, derivatives=1, step=2)
+CLEAN = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24, temperature=3.0, bright=True)
+ROUGH = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24, subtracting=True, floor=3e-3)
+NARROW = replace(_SHARED, cepstra=19, aligning_cepstra=5, kept_means=19, narrow=True, floor=3e-4, temperature=2.0)
 RECIPES = {
     "paper": Recipe(FrontEnd(), PAPER_COMPONENTS, PAPER_RANK, (1.0,), "lda_wccn", Scoring("cosine", "zt"), False),
     "default": Recipe(
@@ -109,7 +108,7 @@ RECIPES = {
         calibrated=True,
         iterations=1,
         principal_start=True,
-        streams=(Stream(ROUGH, rough_share=0.8), Stream(NARROW)),
+        streams=(Stream(ROUGH, rough_share=0.6), Stream(NARROW)),
     ),
 }
 
@@ -137,12 +136,17 @@ def fitted_sizes(seconds: float, count: int, step: int = 1) -> tuple[int, int]:
     """Components and rank for `count` training recordings with `seconds` of speech in all, up to the paper's.
 
     Components are the power of two nearest to the square root of the seconds: 64 for an hour, 1024 from 146 hours.
-    A front end that keeps one frame in `step` counts that share of the seconds, and has that many times the rank.
+    A front end that keeps one frame in `step` counts that share of the seconds, and has a higher rank.
     """
     components = min(2 ** round(np.log2(max(seconds / step, 16)) / 2), PAPER_COMPONENTS)
-    return components, max(2, min(components * step, count // 4, PAPER_RANK))
+    return components, max(2, min(most_rank(components, step), count // 4, PAPER_RANK))
+
+
+def most_rank(components: int, step: int) -> int:
+    """The rank that so many components get if there are recordings enough."""
+    return components if step == 1 else 5 * components // 2
 
 
 def stream_sizes(components: int, rank: int) -> tuple[int, int]:
     """Those of the other streams, from the first one's. They need less, since they hear less detail."""
-    return min(components, max(128, components // 4)), min(rank, max(128, rank // 2))
+    return min(components, max(128, components // 4)), min(rank, 128)

@@ -2,16 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from ivlib.corpora.audio import Header, Recording, probe, recordings
-from ivlib.corpora.names import on_disk
 from ivlib.errors import MAX_RECORDING_HOURS, MIN_SPEECH_FRAMES, InputError
 from ivlib.files import bundled
 from ivlib.numerics.arrays import Integers, Mask
@@ -20,7 +18,7 @@ from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
 from ivlib.system.embeddings import Columns
 from ivlib.system.faults import usable_rows
-from ivlib.system.hearing import EVERYTHING, MEASURES, Summary, Utterance, Version, store_features
+from ivlib.system.hearing import EVERYTHING, Ear, Summary, Utterance, Version, store_features
 from ivlib.system.runner import Runner
 from ivlib.system.store import Store, code, digest, entry
 
@@ -34,6 +32,7 @@ CODE = (
 )
 TASK_RECORDINGS = 32
 
+_Copy = tuple[Recording, Effect]
 _real_folder = lru_cache(maxsize=1024)(os.path.realpath)
 
 
@@ -60,6 +59,16 @@ class Request(NamedTuple):
     measured: int = EVERYTHING
 
 
+class _Row(NamedTuple):
+    item: Recording
+    name: str
+    version: Version
+    ear: int
+
+    def utterance(self, frames: int) -> Utterance:
+        return Utterance(self.item.id, self.name, self.ear, frames, (self.item, self.version))
+
+
 def prepare(
     requests: Sequence[Request],
     runner: Runner,
@@ -74,20 +83,15 @@ def prepare(
     other requests just lose those rows. All share a scale and a VAD. A file may be sampled at `least_rate` and up, if
     that is given, and otherwise at their rate and up.
     """
-    stamps = {path: _stamp(path) for path in {path for request in requests for path in request.manifest["path"]}}
-    listed = [_entries(request, stamps) for request in requests]
-    absolute = {path: _absolute(path) for path in map(on_disk, stamps)}
-    wanted = defaultdict[Recording, dict[str, Version]](dict)
-    for name, item, version in chain(*listed):
-        wanted[Recording("", absolute[item.path], *item[2:])][name] = version
-
+    listed, wanted = _entries(requests)
     found = {name: one for versions in wanted.values() for name in versions if (one := Summary.find(store, name))}
     headers = {item: header_of(item) for item, versions in wanted.items() if not versions.keys() <= found.keys()}
     faults = {item: _header_fault(header, least_rate or requests[0].front_end.rate) for item, header in headers.items()}
-    found = {name: Summary(fault) for item, fault in faults.items() if fault for name in wanted[item]} | found
-    items = [item for _, item, _ in listed[0]]
+    for item in filter(faults.get, faults):
+        found |= Summary.failures(faults[item], wanted[item])
+    items = [row.item for row in listed[0]]
     if any(map(_too_long, headers.values())) and not skip_bad:  # refused before anything is decoded
-        usable_rows(items, [found[name].fault if name in found else "" for name, _, _ in listed[0]], skip_bad)
+        usable_rows(items, [found[row.name][0].fault if row.name in found else "" for row in listed[0]], skip_bad)
 
     readable = [(item, wanted[item]) for item in sorted(wanted) if not faults.get(item)]  # a file's segments in a row
     size = min(TASK_RECORDINGS, 1 + len(readable) // (4 * runner.workers))
@@ -98,18 +102,19 @@ def prepare(
 
     speeches: list[Speech] = []
     for request, entries in zip(requests, listed, strict=True):
-        causes = [found[name].fault or _length_fault(found[name], least_frames) for name, _, _ in entries]
+        summaries = [found[row.name][row.ear] for row in entries]
+        causes = [summary.fault or _length_fault(summary, least_frames) for summary in summaries]
         rows = np.flatnonzero(np.equal(causes, "")) if speeches else usable_rows(items, causes, skip_bad)
-        usable = [entries[row] for row in rows]
-        columns = request.manifest.take(rows).adding(**Summary.columns([found[name] for name, _, _ in usable]))
-        utterances = [Utterance(item.id, name, found[name].frames, (item, version)) for name, item, version in usable]
+        measured = Summary.columns([summaries[row] for row in rows], request.front_end)
+        utterances = [entries[row].utterance(summaries[row].frames) for row in rows]
+        columns = request.manifest.take(rows).adding(**measured)
         speeches.append(Speech(request.front_end, store, utterances, columns, rows))
     return speeches
 
 
 def feature_entries(request: Request) -> list[str]:
     """Where the features of each recording are kept. That depends on its file's state, and not on its id."""
-    return [name for name, _, _ in _entries(request, {path: _stamp(path) for path in set(request.manifest["path"])})]
+    return [row.name for row in _entries([request])[0][0]]
 
 
 def header_of(recording: Recording) -> Header | str:
@@ -128,7 +133,7 @@ def parts_fault(frames: int, n_partitions: int) -> str:
 
 
 def _length_fault(summary: Summary, n_partitions: int) -> str:
-    frames = round(summary.measures[MEASURES.index("speech_seconds")] * FRAMES_PER_SECOND)
+    frames = round(summary.seconds * FRAMES_PER_SECOND)
     if frames == 0:
         return "no speech found: it is silent, or too short"
     if frames < MIN_SPEECH_FRAMES:
@@ -136,15 +141,28 @@ def _length_fault(summary: Summary, n_partitions: int) -> str:
     return parts_fault(summary.frames, n_partitions)
 
 
-def _entries(request: Request, stamps: Mapping[str, object]) -> list[tuple[str, Recording, Version]]:
-    """Each row's entry in the store, with what it is made from."""
-    manifest, front_end, measured = request
-    settings, paths = digest(code(*CODE), _channel_recipes(), front_end, measured), manifest["path"]
-    effects = [one if isinstance(one, Effect) else Effect() for one in manifest.get("effect", paths)]  # not a user's
-    return [
-        (entry("features", (settings, stamps[path], item[2:], *effect)), item, Version(front_end, effect, measured))
-        for path, item, effect in zip(paths, recordings(manifest), effects, strict=True)
-    ]
+def _entries(requests: Sequence[Request]) -> tuple[list[list[_Row]], dict[Recording, dict[str, Version]]]:
+    """Where each request's rows are in the store, and the entries that each stretch of audio is to give."""
+    ears_of = defaultdict[_Copy, dict[Ear, int]](dict)
+    listed = []
+    for manifest, front_end, measured in requests:
+        paths, items, ear = manifest["path"], recordings(manifest), Ear(front_end, measured)
+        effects = [
+            one if isinstance(one, Effect) else Effect() for one in manifest.get("effect", paths)
+        ]  # not a user's
+        copies = [(Recording("", *item[1:]), effect) for item, effect in zip(items, effects, strict=True)]
+        for copy in copies:
+            ears_of[copy].setdefault(ear, len(ears_of[copy]))
+        listed.append([(item, copy, ears_of[copy][ear]) for item, copy in zip(items, copies, strict=True)])
+
+    stamp, settings = cache(_stamp), cache(partial(digest, code(*CODE), _channel_recipes()))
+    wanted, made = defaultdict[Recording, dict[str, Version]](dict), {}
+    for (item, effect), ears in ears_of.items():
+        version = Version(effect, tuple(ears))
+        name = entry("features", (settings(version.ears), stamp(item.path), item[2:], *effect))
+        wanted[item._replace(path=_absolute(item.path))][name] = version
+        made[item, effect] = name, version
+    return [[_Row(item, *made[copy], ear) for item, copy, ear in rows] for rows in listed], wanted
 
 
 @cache
@@ -160,7 +178,7 @@ def _absolute(path: str) -> str:
 def _stamp(path: str) -> tuple[object, ...]:
     """What tells one file, and one state of it, from any other. A link has the stamp of its target."""
     try:
-        status = os.stat(path := on_disk(path))
+        status = os.stat(path)
     except (OSError, ValueError):
         return (path,)
     folder, name = os.path.split(os.path.abspath(path))

@@ -7,6 +7,7 @@ microseconds, so a recording can have a file of its own. A damaged entry counts 
 import errno
 import hashlib
 import json
+import math
 import os
 import zlib
 from collections.abc import Callable, Mapping
@@ -67,14 +68,15 @@ class Store:
     def has(self, name: str) -> bool:
         return self.find(name) is not None
 
-    def find(self, name: str, before: str = "") -> Arrays | None:
-        """An entry's arrays, or those that come `before` a named one. None if it is missing or damaged."""
+    def find(self, name: str, start: str = "") -> Arrays | None:
+        """An entry's arrays, or those whose names so `start`. None if it is missing or damaged."""
         arrays = {}
         try:
             with open(self._path(name), "rb") as file:
                 for key, kind, shape, checksum in json.loads(file.readline()):
-                    if key == before:
-                        break
+                    if not key.startswith(start):
+                        file.seek(math.prod(shape) * np.dtype(kind).itemsize, os.SEEK_CUR)
+                        continue
                     array = arrays[key] = np.empty(shape, kind)
                     if file.readinto(_bytes(array)) < array.nbytes or _checksum(key, array) != checksum:
                         return None
@@ -136,8 +138,9 @@ class Memory(Store):
     def __init__(self) -> None:
         self.entries: dict[str, Arrays] = {}
 
-    def find(self, name: str, before: str = "") -> Arrays | None:
-        return self.entries.get(name)
+    def find(self, name: str, start: str = "") -> Arrays | None:
+        arrays = self.entries.get(name)
+        return arrays and {key: array for key, array in arrays.items() if key.startswith(start)}
 
     def write(self, name: str, arrays: Arrays) -> None:
         self.entries[name] = arrays

@@ -119,15 +119,16 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
     heard, scenes = speeches[: len(speeches) // 2], speeches[len(speeches) // 2 :]
     fold_of = dict(zip(scenes[0].columns["speaker"], scenes[0].columns["fold"], strict=True))
     sizes, partitioning = _sizes(heard[0], recipe), recipe.partitioning
+    by_em = recipe.iterations > 1 or not recipe.principal_start
     trained, embedders = [], []
     for speech, its_scenes in zip(heard, scenes, strict=True):
         folds = np.array([fold_of.get(speaker, -1) for speaker in speech.columns["speaker"]])
-        extractors = refine(_extractor(speech, *sizes, recipe, runner, to_refine=True), speech, folds, runner)
+        extractors = refine(_extractor(speech, *sizes, recipe, runner, to_refine=True), speech, folds, runner, by_em)
         training = _labelled(Extraction(Aligner(speech.store, extractors[None]), speech, runner), partitioning)
-        trained += held_out.views_of(training, speech, folds, extractors, its_scenes, runner)
+        trained += held_out.views_of(training, speech, folds, extractors, its_scenes, recipe, runner)
         embedders.append(IVectorEmbedder(speech.front_end, extractors[None]))
         sizes, partitioning = (recipes.stream_sizes(*sizes) if speech is heard[0] else sizes), WHOLE
-    first, *others = runner.local().map(lambda view: recipe.fit_backend(view.training, view.kept_means), trained)
+    first, *others = runner.local().map(held_out.View.backend, trained)
     model = Model(embedders[0], first, recipe.scoring, None, recipe.calibrated, recipe.partitioning)
     try:
         weigher = held_out.fusion_of(trained, scenes[0].columns, recipe, runner)
@@ -187,8 +188,8 @@ def _extractor(
 ) -> Extractor:
     """If it is to be refined, that step is the last of the recipe's iterations."""
     rank, seed = min(rank, components * speech.front_end.dimension), recipe.seed_of_extractor
-    iterations, principal = recipe.iterations - to_refine, recipe.principal_start
-    return train_extractor(speech, components, rank, runner, iterations=iterations, seed=seed, principal=principal)
+    steps, start = recipe.iterations - to_refine, recipe.principal_start
+    return train_extractor(speech, components, rank, runner, iterations=steps, seed=seed, principal_start=start)
 
 
 def _labelled(source: Source, partitioning: Partitioning) -> Labelled:

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -46,7 +47,8 @@ def train_mixture(speech: Speech, components: int, runner: Runner, seed: int = 0
                 return reduce(operator.add, sums)
 
             rng = np.random.default_rng(seed)
-            return mixture_arrays(ubm.train_ubm(e_step, front_end.dimension, components, rng, front_end.aligning))
+            mixture = ubm.train_ubm(e_step, front_end.dimension, components, rng, front_end.aligning)
+            return mixture_arrays(replace(mixture, temperature=front_end.temperature))
 
     return mixture_of(store.ensure_by_steps(f"ubm/{key}", train, [sample]))
 
