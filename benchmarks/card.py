@@ -6,7 +6,8 @@ folder that holds LibriSpeech/.
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,14 +19,29 @@ import soxr
 
 import ivlib
 from benchmarks.conditions import errors
+from benchmarks.rough import RATE
 from ivlib.corpora.librispeech import utterance_protocol
 from ivlib.corpora.manifests import read_corpus
 from ivlib.corpora.protocol import cross_session_trials
+from ivlib.numerics.arrays import Floats
 
 CODECS: dict[str, dict[str, Any]] = {
     "Opus at 12 kbit/s": {"samplerate": 16000, "format": "OGG", "subtype": "OPUS", "compression_level": 0.976},
     "GSM at 8 kHz": {"samplerate": 8000, "format": "WAV", "subtype": "GSM610"},
 }
+WITH_MUSIC: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "after a synthetic tune": lambda speech, music: np.append(music, speech),
+    "under that tune, at 0 dB": lambda speech, music: speech + np.resize(music, len(speech)),
+}
+
+
+@cache
+def tune() -> Floats:
+    """Six seconds of a buzzing instrument in the range of a voice, at unit power."""
+    times = np.arange(6 * RATE) / RATE
+    pitches = 110 * 2 ** (times // 0.3 * 7 % 18 / 12)
+    notes = sum(np.sin(2 * np.pi * k * pitches * times) / k for k in range(1, 20)) * np.sin(np.pi * times / 0.3) ** 2
+    return np.asarray(notes / notes.std())
 
 
 def corpora(test: pd.DataFrame, ocean: Path, digits: Path, scratch: Path) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -34,6 +50,13 @@ def corpora(test: pd.DataFrame, ocean: Path, digits: Path, scratch: Path) -> Ite
         for source, path in zip(test["path"], coded["path"], strict=True):
             soundfile.write(path, soxr.resample(*soundfile.read(source), codec["samplerate"]), **codec)
         yield f"LibriSpeech in {name}", coded
+
+    for number, (name, change) in enumerate(WITH_MUSIC.items()):
+        mixed = test.assign(path=f"{scratch}/{number}-" + test["id"] + ".wav")
+        for source, path in zip(test["path"], mixed["path"], strict=True):
+            speech = soundfile.read(source)[0]
+            soundfile.write(path, change(speech, speech.std() * tune()), RATE, "FLOAT")
+        yield f"LibriSpeech {name}", mixed
 
     readers = read_corpus(ocean / "test").groupby("speaker").head(8)
     ages = readers["speaker"].map(dict(map(str.split, (ocean / "test/spk2age").read_text().splitlines()))).astype(int)

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import resource
+import shutil
 import tempfile
 
 import numba.core.caching
@@ -41,6 +42,16 @@ def test_a_damaged_cache_is_computed_again(tiny_corpus, tiny_trials, tmp_path, c
     for path in entries:
         path.write_bytes(HARMS[harm](path.read_bytes()))
     np.testing.assert_allclose(scores(), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", [b"summary 0", b"frames 1"])
+def test_a_damaged_name_among_an_entrys_streams_is_mended(tiny_model, tiny_corpus, cache_folder, name):
+    model = ivlib.load(tiny_model)
+    expected = model.embed(tiny_corpus).columns["streams"]
+    shutil.rmtree(cache_folder / "store/ivectors")
+    for path in cache_folder.glob("store/features/*.arrays"):
+        path.write_bytes(path.read_bytes().replace(name, b"x" + name[1:], 1))
+    np.testing.assert_allclose(model.embed(tiny_corpus).columns["streams"], expected, atol=1e-4)
 
 
 def test_damaged_built_in_audio_is_made_again(monkeypatch):

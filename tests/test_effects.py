@@ -9,6 +9,7 @@ from scipy import signal
 from ivlib.numerics import quality
 from ivlib.numerics.bands import Scale, analyse
 from ivlib.numerics.effects import LINE, ROOM, Channel, Effect, changed, through
+from ivlib.numerics.tunes import draw_instrument, with_a_tune
 
 RATE = 16000
 SCALE = Scale(RATE, 60)
@@ -63,6 +64,20 @@ def test_contrast_is_the_height_of_bursts_over_their_noise():
     rng, loud = np.random.default_rng(0), np.arange(10 * RATE) // 8000 % 2
     low, high = (quality.measures(bands_of(rng.normal(size=len(loud)) * 10 ** (db * loud / 20)))[0] for db in (5, 15))
     assert high - low == pytest.approx(10, abs=1.5)
+
+
+def test_a_tune_comes_before_or_under_the_speech_at_its_level():
+    clean, intros = bands_of(voice(0, 0, 6, RATE)), 0
+    for seed in range(12):
+        instrument = draw_instrument(SCALE, seed)
+        power = with_a_tune(clean, instrument, np.ones((1, SCALE.size), np.float32), np.random.default_rng(0))
+        assert len(power) == len(clean.power) + instrument.intro
+        tune = power[: instrument.intro] if instrument.intro else power - clean.power
+        assert (tune / SCALE.emphasis).sum(axis=1).mean() / clean.total.mean() == pytest.approx(
+            instrument.level, rel=0.3
+        )
+        intros += instrument.intro > 0
+    assert 0 < intros < 12
 
 
 def test_padding_does_not_make_a_noisy_recording_clean_and_a_whine_takes_its_treble():

@@ -101,9 +101,9 @@ def test_the_fusion_finds_the_true_ratio_of_a_mixture(monkeypatch):
     monkeypatch.setattr(fusion, "GATE_RIDGE", 1e-5)
     rng, count = np.random.default_rng(0), 60_000
     shared, target = rng.random((2, count)) < 0.5
-    cues, traits = np.zeros((count, 2, 6), np.float32), np.zeros((count, 7), np.float32)
+    cues, traits = np.zeros((count, 2, 6), np.float32), np.zeros((count, 8), np.float32)
     cues[:, 0, 0] = rng.normal(1.5 * (target - 0.5) + 1.5 * shared)
-    traits[:, 3], traits[:, 5:] = rng.normal(shared, 0.3), 1
+    traits[:, 3], traits[:, 6:] = rng.normal(shared, 0.3), 1
 
     def likelihood(same):
         kinds = np.array([[0], [1]])

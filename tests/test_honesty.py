@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 import soxr
@@ -55,6 +56,14 @@ def test_a_sound_that_is_not_speech_is_no_evidence_or_is_refused(tmp_path, name)
         verdict = ivlib.load().verify(other, sound)
         assert abs(verdict.llr) < 1 and "speech" in verdict.limits
     assert "no speech found" in refuse("verify", Path(__file__).parent / "released/format1.npz", speech, sound)
+
+
+def test_a_tune_before_the_speech_is_left_out(tmp_path):
+    speech = voice(0, 0, 5, RATE)
+    tune = SOUNDS["a tune"] * speech.std() / SOUNDS["a tune"].std()
+    paths = [str(saved(tmp_path / f"{i}.wav", samples)) for i, samples in enumerate([speech, np.append(tune, speech)])]
+    alone, after = ivlib.load().embed(pd.DataFrame({"path": paths})).table["speech_seconds"]
+    assert after == pytest.approx(alone, abs=0.5)
 
 
 def test_verify_says_what_limits_weak_evidence(tmp_path):

@@ -20,6 +20,10 @@ pytestmark = pytest.mark.skipif(not os.environ.get("IVLIB_DATA"), reason="IVLIB_
 RATE = 16000
 BAND = signal.butter(6, [300, 3400], "bandpass", fs=RATE, output="sos")
 DITHER = np.random.default_rng(0).normal(0, 3e-5, 3 * RATE // 2)
+TIMES = np.arange(6 * RATE) / RATE
+PITCHES = 110 * 2 ** (TIMES // 0.3 * 7 % 18 / 12)
+TUNE = sum(np.sin(2 * np.pi * k * PITCHES * TIMES) / k for k in range(1, 20)) * np.sin(np.pi * TIMES / 0.3) ** 2 * 1.8
+RINGING = (np.sin(2 * np.pi * 440 * TIMES) + np.sin(2 * np.pi * 480 * TIMES)) * (TIMES % 3 < 2)
 # Waveform channels, of which training's simulation knows nothing. Each gives samples and their rate.
 CHANNELS = {
     "telephone band": lambda x, key: (
@@ -29,6 +33,8 @@ CHANNELS = {
     "8 kHz file": lambda x, key: (soxr.resample(x, RATE, 8000), 8000),
     "telephone band in mu-law": lambda x, key: (mu_law(signal.sosfilt(BAND, x)), RATE),
     "shared room, padded": lambda x, key: (np.append(DITHER, channel("mic15", RATE).record(x, key)), RATE),
+    "a tune first": lambda x, key: (np.append(x.std() * TUNE, x), RATE),
+    "a ring tone, then a call": lambda x, key: (np.append(x.std() * RINGING, signal.sosfilt(BAND, x)), RATE),
     "shared room": lambda x, key: (channel("mic15", RATE).record(x, key), RATE),
 }
 

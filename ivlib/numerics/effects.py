@@ -9,9 +9,11 @@ from ivlib.numerics import vad
 from ivlib.numerics.arrays import Floats, kernel
 from ivlib.numerics.bands import Bands, Scale, analyse
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
+from ivlib.numerics.tunes import draw_instrument, with_a_tune
 
 ROOM, MICROPHONE, LINE = "room", "microphone", "line"  # the last two have little noise and reverberation
-NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.4, LINE: 1.0}  # of the channels that pass only a part of the band
+TUNE = "tune"  # a loud sound that is not speech, through a mild channel
+NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.4, LINE: 1.0, TUNE: 0.2}  # of the channels that pass only a part of the band
 ODD_SHARE = 0.2  # of the channels that have each of a tone, a coder's hiss, a compressor and a noise gate
 
 
@@ -22,7 +24,7 @@ class Effect(NamedTuple):
     """
 
     speed: float = 1.0
-    kind: str = ""  # ROOM, MICROPHONE, LINE, or "" for no channel
+    kind: str = ""  # ROOM, MICROPHONE, LINE, TUNE, or "" for no channel
     channel: int = 0
     occasion: int = 0
     seconds: float = np.inf
@@ -54,6 +56,9 @@ def changed(bands: Bands, effect: Effect) -> Bands:
     bands = bands.cut(slice(start, start + length))
     if not effect.kind or not bands.heard.any():
         return bands
+    if effect.kind == TUNE:
+        instrument = draw_instrument(bands.scale, effect.channel)
+        bands = bands._replace(power=with_a_tune(bands, instrument, _flicker(bands.scale), rng))
     return through(bands, draw_channel(bands.scale, effect.kind, effect.channel), rng)
 
 
@@ -71,7 +76,7 @@ def draw_channel(scale: Scale, kind: str, seed: int) -> Channel:
         return colour / (colour / scale.emphasis).sum() * _ratio(-snr)
 
     gain = _ratio(curve(4, 8) + rng.normal(0, rng.uniform(0, 2), scale.size))
-    gain **= rng.random() ** 2 if kind == LINE else 1  # most lines are nearly flat within their band
+    gain **= rng.random() ** 2 if kind in (LINE, TUNE) else 1  # most lines are nearly flat within their band
     if kind == MICROPHONE:  # and some microphones are far from flat
         gain *= _ratio(np.interp(height, np.linspace(0, 1, 12), rng.normal(0, rng.uniform(0, 7), 12)))
     seconds = rng.uniform(0.1, 0.9) * np.exp(-rng.uniform(0, 0.8) * height)  # in which the tail falls by 60 dB
@@ -96,13 +101,13 @@ def draw_channel(scale: Scale, kind: str, seed: int) -> Channel:
         "squash": rng.uniform(0.2, 0.6),
         "gated": rng.uniform(0.1, 0.45),
     }
-    allowed = {ROOM: [*oddities], MICROPHONE: ["hiss", "squash"], LINE: ["hiss"]}[kind]
+    allowed = {ROOM: [*oddities], MICROPHONE: ["hiss", "squash"], LINE: ["hiss"], TUNE: []}[kind]
     return plain._replace(**{name: oddities[name] for name in allowed if rng.random() < ODD_SHARE})
 
 
 def through(bands: Bands, channel: Channel, rng: np.random.Generator) -> Bands:
     """The bands as a channel hears them."""
-    times = np.arange(len(bands.total)) / channel.pace
+    times = np.arange(len(bands.power)) / channel.pace
     flicker, weights = _flicker(bands.scale), 1 / bands.scale.emphasis
     turns = rng.normal(0, channel.depth, int(times[-1]) + 2)
     wandering = np.exp(np.interp(times, np.arange(len(turns)), turns), dtype=np.float32)

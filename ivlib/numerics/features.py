@@ -46,6 +46,7 @@ class FrontEnd:
     narrow: bool = False  # whether only a telephone's band is used
     subtracting: bool = False  # whether the noise is subtracted from each band
     floor: float = 0.0  # added to each band, as a share of their mean, to hide what noise would change
+    dropping_notes: bool = False  # whether the VAD leaves out the held notes of music and ring tones
     step: int = 1  # one speech frame in so many is kept, since neighbours say much the same
     temperature: float = 1.0  # above 1, the UBM shares each frame among more components: see `tempered`
     covariance: bool = False  # whether a `log_covariance` is kept too
@@ -75,7 +76,12 @@ class FrontEnd:
     def describe(self, samples: Floats) -> Description:
         """The features, with what normalising them takes away."""
         bands = analyse(samples, self.scale)[0]
-        return self.describe_bands(bands, bands.speech(self.vad_weight))
+        return self.describe_bands(bands, self.speech(bands))
+
+    def speech(self, bands: Bands) -> Mask:
+        """Which frames are speech, shape (T,)."""
+        loud = bands.speech(self.vad_weight)
+        return vad.without_notes(loud, np.ascontiguousarray(bands.power)) if self.dropping_notes else loud
 
     def describe_bands(self, bands: Bands, speech: Mask) -> Description:
         """`describe`, from a recording's bands and which of its frames are speech."""

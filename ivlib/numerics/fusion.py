@@ -22,7 +22,7 @@ SCORES, CLOSENESS, SHARED_TRAITS, TERMS = 5, 8, 8 + CHANNEL_TRAITS, 8 + 2 * CHAN
 CONSTANT = SCORES - 1
 COVARIANCE_SAY = 0.6  # in its stream, beside the i-vector's 1
 BOLDNESS = 3  # the size of the constant and the traits, so that the ridges hold them back less than the cues
-EXPERT_RIDGE = 0.08  # over the number of held-out speakers
+EXPERT_RIDGE = 0.5  # over the number of held-out speakers and the kind's share, since a rare kind has few scenes
 GATE_RIDGE, GATE_PAIRS = 0.01, 20_000
 KNEES = (3, 12)  # nats against and for one speaker, beyond which more evidence counts for less
 
@@ -73,8 +73,8 @@ class Fusion:
         design, names = terms((cues - centres) / spreads, *sides).T, np.unique(kinds[shares > 0])
         gate, experts = np.zeros((2, len(names), TERMS))
         for expert, name in zip(experts, names, strict=True):
-            own, (_, size, lean) = kinds == name, known[name]
-            expert[:size] = logistic(design[own, :size], target[own], shares[own], EXPERT_RIDGE / speakers)
+            own, (share, size, lean) = kinds == name, known[name]
+            expert[:size] = logistic(design[own, :size], target[own], shares[own], EXPERT_RIDGE / speakers / share)
             expert[CONSTANT] += lean / BOLDNESS
         if len(names) > 1:
             drawn = np.searchsorted(np.cumsum(shares / shares.sum()), (np.arange(GATE_PAIRS) + 0.5) / GATE_PAIRS)

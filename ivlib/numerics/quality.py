@@ -16,9 +16,9 @@ TREBLE_HZ = 6200
 TREBLES = (-62, -50)  # dB: a wholly narrow and a wholly wide recording
 EMPTY = 1e-6  # a band is empty if its density is this share of that in a telephone's band
 NARROW_BAND = 4900  # Hz
-# A line that hisses has little BASS, and falls by a CLIFF from its EDGE to a FLAT floor BEYOND it.
-BASS, EDGE, BEYOND = (0, 220), (2500, TELEPHONE[1]), (4200, np.inf)  # Hz
-NO_BASS, CLIFF, FLAT = 0.16, 100, 1.6  # ratios of densities
+# A line that hisses has little BASS, and falls by a CLIFF from its EDGE to the noise BEYOND it.
+BASS, EDGE, BEYOND = (120, 220), (2500, TELEPHONE[1]), (4200, np.inf)  # Hz
+NO_BASS, CLIFF = 0.16, 160  # ratios of densities: -8 dB and 22 dB
 LEAST_SPEECHLIKENESS, DOUBT = 0.1, 0.3
 # Below these, a recording is said to be short, noisy, narrow or not surely speech.
 LIMITS = {"length": 4.0, "noise": 28.0, "bandwidth": TREBLES[1], "speech": 0.5}
@@ -114,7 +114,6 @@ def _densities(bands: Bands) -> Floats:
     sums = np.ones(len(bands.power), np.float32) @ bands.power / bands.scale.white
     densities = sums / (sums[bands.scale.between(*TELEPHONE)].mean() + 1e-30)
     bass, edge, beyond = (densities[bands.scale.between(*hertz)] for hertz in (BASS, EDGE, BEYOND))
-    is_on_a_floor = len(beyond) and beyond.max() < min(FLAT * beyond.min(), edge.max() / CLIFF)
-    if is_on_a_floor and bass.max() < NO_BASS:
+    if bass.max() < NO_BASS and edge.max() > CLIFF * beyond.max(initial=0):
         beyond[:] = 0
     return np.asarray(densities)

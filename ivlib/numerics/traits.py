@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ivlib.numerics import scatter
-from ivlib.numerics.arrays import Floats, Integers, Mask
+from ivlib.numerics.arrays import Floats, Integers, Labels
 from ivlib.numerics.backend import Affine
+from ivlib.numerics.effects import ROOM, TUNE
 from ivlib.numerics.quality import TREBLES, Quality
 
 CLEAN, NARROW = 0, 4  # among the views: the i-vectors of those streams. The views before the second hear all bands.
@@ -23,6 +24,7 @@ class Traits(NamedTuple):
     inner_strangeness: Floats  # of its part within a telephone's band
     roughness: Floats  # noise and reverberation
     smallness: Floats  # of the voice, as a child's is
+    tunefulness: Floats  # how much is music, or another loud sound that is not speech
     shortness: Floats  # one over the seconds of speech
     speechlikeness: Floats
 
@@ -30,7 +32,7 @@ class Traits(NamedTuple):
         return np.column_stack(self).astype(np.float32)
 
 
-CHANNEL_TRAITS = 5
+CHANNEL_TRAITS = 6
 
 
 class Familiar(NamedTuple):
@@ -57,7 +59,7 @@ class Familiar(NamedTuple):
 
 @dataclass(frozen=True)
 class Gauge:
-    """Reads the traits from a recording's views. `regression` gives its roughness and smallness."""
+    """Reads the traits from a recording's views. `regression` gives its roughness, smallness and tunefulness."""
 
     whole: Familiar
     inner: Familiar
@@ -69,7 +71,7 @@ class Gauge:
         familiar: tuple[Familiar, Familiar],
         quality: Quality,
         views: Sequence[Floats],
-        in_a_room: Mask,
+        kinds: Labels,
         speeds: Floats,
         folds: Integers,
     ) -> tuple["Gauge", Traits]:
@@ -79,7 +81,8 @@ class Gauge:
         from sklearn.pipeline import make_pipeline
         from sklearn.preprocessing import StandardScaler
 
-        inputs, wanted = _inputs(quality, views), np.column_stack([2 * in_a_room, 5 * np.log(speeds)])
+        inputs = _inputs(quality, views)
+        wanted = np.column_stack([2 * (kinds == ROOM), 5 * np.log(speeds), 2 * (kinds == TUNE)])
         ridge = make_pipeline(StandardScaler(), Ridge(PENALTY * inputs.shape[1]))
         held_out = cross_val_predict(ridge, inputs, wanted, cv=PredefinedSplit(folds))
         gauge = cls(*familiar, Affine.read_off(ridge.fit(inputs, wanted).predict, inputs[:64]))
@@ -89,13 +92,14 @@ class Gauge:
         return self._traits(quality, views, self.regression(_inputs(quality, views)))
 
     def _traits(self, quality: Quality, views: Sequence[Floats], regressed: Floats) -> Traits:
-        roughness, smallness = regressed.clip(0, 1).T
+        roughness, smallness, tunefulness = regressed.clip(0, 1).T
         return Traits(
             width=np.interp(quality.treble, (TREBLES[0], -35), (0, 1)),
             strangeness=np.interp(self.whole.distances(views[CLEAN]), (1.2, 4), (0, 1.5)),
             inner_strangeness=np.interp(self.inner.distances(views[NARROW]), (1.2, 3), (0, 1)),
             roughness=roughness,
             smallness=smallness,
+            tunefulness=tunefulness,
             shortness=(1 / quality.speech_seconds).clip(0.05, 3),
             speechlikeness=quality.speechlikeness,
         )

@@ -10,6 +10,8 @@ from ivlib.numerics.spectra import SILENCE, Framing
 
 SMOOTHING = np.array([1, 2, 2, 2, 1], np.float32) / 8  # about 40 ms
 MAX_NOISE_FRAMES = 2000
+HELD_FRAMES, HELD_LIKENESS = 12, 0.995  # a note keeps its spectrum for so long, to such a cosine; a vowel seldom does
+LEAST_LEFT = 50  # frames
 
 
 def noise_spectrum(framing: Framing) -> Floats:
@@ -58,3 +60,28 @@ def speech_frames(amplitude: Floats, weight: float = 0.95) -> Mask:
     lowest, highest = ordered[: max(1, len(ordered) // 10)], ordered[-max(1, len(ordered) // 20) :]
     threshold = min(weight * lowest.mean() + (1 - weight) * highest[0], highest.mean() / 5)
     return np.asarray(smooth > max(threshold, SILENCE))
+
+
+def without_notes(speech: Mask, power: Floats) -> Mask:
+    """The `speech` (T,) less held notes, as of music or a ring tone, with their edges. `power` is (T, bands).
+
+    If next to nothing would be left, all is kept, and other measures must say whether it is speech.
+    """
+    left = _less_notes(speech, power)
+    return left if np.count_nonzero(left) >= LEAST_LEFT else speech
+
+
+@kernel
+def _less_notes(speech: Mask, power: Floats) -> Mask:
+    left = speech.copy()
+    for t in range(len(speech) - HELD_FRAMES):
+        if speech[t]:
+            now, later = power[t], power[t + HELD_FRAMES]
+            both, first, second = np.float32(0), np.float32(0), np.float32(0)
+            for b in range(len(now)):
+                both += np.sqrt(now[b]) * np.sqrt(later[b])
+                first += now[b]
+                second += later[b]
+            if both > HELD_LIKENESS * np.sqrt(first) * np.sqrt(second):
+                left[max(0, t - HELD_FRAMES) : t + 2 * HELD_FRAMES + 1] = False
+    return left

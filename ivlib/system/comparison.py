@@ -78,7 +78,7 @@ class Comparison:
         found = {name for quality in self._qualities for name in quality.limits()}
         if isinstance(weigher := self.model.calibration, Weigher) and not found & {"bandwidth", "speech"}:
             sides = self._traits(weigher)
-            found |= {"noise" for traits in sides if traits.roughness.max() > 0.8}
+            found |= {"noise" for traits in sides if max(traits.roughness.max(), traits.tunefulness.max()) > 0.8}
             found |= {"channel" for traits in sides if traits.strangeness.max() > 0.5}
         return tuple(name for name in (*LIMITS, "channel") if name in found)
 

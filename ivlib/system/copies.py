@@ -10,13 +10,29 @@ from collections.abc import Sequence
 import numpy as np
 
 from ivlib.numerics.arrays import Integers
-from ivlib.numerics.effects import LINE, MICROPHONE, ROOM, Effect
+from ivlib.numerics.effects import LINE, MICROPHONE, ROOM, TUNE, Effect
 from ivlib.system.embeddings import Columns
 
 ENOUGH = 25  # recordings of a voice; more cost time, and gain little
 ROOMS = 1000  # that training draws from; the scenes have others
 CLEAN, VOICE = "clean", "voice"  # the latter stands for people unlike any in training, such as children
-SCENES = (CLEAN, ROOM, LINE, MICROPHONE, CLEAN, ROOM, MICROPHONE, ROOM, VOICE, CLEAN, ROOM, LINE, MICROPHONE)
+SCENES = (
+    CLEAN,
+    ROOM,
+    LINE,
+    MICROPHONE,
+    TUNE,
+    CLEAN,
+    ROOM,
+    MICROPHONE,
+    VOICE,
+    ROOM,
+    CLEAN,
+    TUNE,
+    LINE,
+    MICROPHONE,
+    ROOM,
+)
 STRANGE_SPEEDS = (0.85, 1.15, 1.25, 1.35)
 SCENE_SPEAKERS = 8  # about
 SCENE_COPIES = 3000  # to within a factor of 1.5, if there are that many

@@ -19,7 +19,7 @@ from ivlib.system.speech import Speech
 from ivlib.system.store import Arrays, Store, code, digest, entry
 from ivlib.system.ubm_training import train_mixture
 
-NUMERICS = ("packed", "principal", "tempered", "total_variability")
+NUMERICS = ("packed", "principal", "scatter", "tempered", "total_variability")
 CODE = (*(f"numerics/{name}" for name in NUMERICS), "system/aligned", "system/extractor_training")
 MAX_SUMS_BYTES = 8 * 2**30  # for the E step's sums, of which each worker has a copy
 MAX_SAMPLE_BYTES = 2**29  # for the statistics from which T starts

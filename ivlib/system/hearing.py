@@ -47,7 +47,8 @@ class Utterance:
 
     def read(self, store: Store) -> Integers:
         """The stored frames. They are computed again if they have been damaged."""
-        if not (found := store.find(self.features, key := f"frames {self.ear}")):
+        key = f"frames {self.ear}"
+        if key not in (found := store.find(self.features, key) or {}):
             recording, version = self.source
             with threadpool_limits(1):  # as a worker has, so that they round as they did
                 ((_, found),) = read_features(recording, {self.features: version})
@@ -78,8 +79,10 @@ class Summary(NamedTuple):
         return [cls("", numbers) for key, numbers in (features or {}).items() if key.startswith("summary")]
 
     @classmethod
-    def find(cls, store: Store, name: str) -> list["Summary"]:
-        return cls.of(store.find(name, "summary"))
+    def find(cls, store: Store, versions: Mapping[str, Version]) -> dict[str, list["Summary"]]:
+        """Those of the entries that are there, with one for every ear."""
+        found = {name: cls.of(store.find(name, "summary")) for name in versions}
+        return {name: own for name, own in found.items() if len(own) == len(versions[name].ears)}
 
     @classmethod
     def failures(cls, fault: str, versions: Mapping[str, Version]) -> dict[str, list["Summary"]]:
@@ -99,7 +102,7 @@ def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]
     summaries: dict[str, list[Summary]] = {}
     with store.locked(entry("features", [name for versions in task.values() for name in versions])):
         for recording, versions in task.items():
-            summaries |= {name: found for name in versions if (found := Summary.find(store, name))}
+            summaries |= Summary.find(store, versions)
             missing = {name: version for name, version in versions.items() if name not in summaries}
             try:
                 for name, features in read_features(recording, missing) if missing else ():
@@ -123,7 +126,7 @@ def read_features(recording: Recording, versions: Mapping[str, Version]) -> Iter
 
 
 def _heard(bands: Bands, ears: Sequence[Ear], likeness: float) -> Arrays:
-    speech, qualities = bands.speech(ears[0].front_end.vad_weight), np.zeros((3, 4))
+    speech, qualities = ears[0].front_end.speech(bands), np.zeros((3, 4))
     if speech.any() and any(ear.measured for ear in ears):
         qualities[CHANNEL:, :3] = quality.measures(bands)
         qualities[EVERYTHING, 3] = quality.with_benefit_of_doubt(likeness, bands, qualities[CHANNEL, 0])

@@ -14,7 +14,7 @@ from ivlib.numerics.arrays import Floats, Integers, Labels, Mask
 from ivlib.numerics.backend import Backend
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, hold_out
 from ivlib.numerics.cues import Cues
-from ivlib.numerics.effects import LINE, MICROPHONE, ROOM
+from ivlib.numerics.effects import LINE, MICROPHONE, ROOM, TUNE
 from ivlib.numerics.fusion import CLOSENESS, SCORES, SHARED_TRAITS, Fusion, Kind, Weigher
 from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.projections import ShrinkageWCCN
@@ -38,6 +38,7 @@ KINDS = {
     LINE: Kind(1.5, CLOSENESS),
     MICROPHONE: Kind(3, SHARED_TRAITS),
     VOICE: Kind(1, SHARED_TRAITS),
+    TUNE: Kind(1.5, SHARED_TRAITS),
 }
 MOST_PAIRS = 4000  # of each kind and class, in each fold
 FEW_PAIRS = 30  # a kind with fewer of either class counts for less
@@ -96,7 +97,7 @@ def fusion_of(views: Sequence[View], scenes: Columns, recipe: Recipe, runner: Ru
         Familiar.fit(view.training.vectors[:, 0, -view.kept_means :], view.folds)
         for view in (views[traits.CLEAN], views[traits.NARROW])
     )
-    effects = scenes["kind"] == ROOM, np.array([effect.speed for effect in scenes["effect"]])
+    effects = scenes["kind"], np.array([effect.speed for effect in scenes["effect"]])
     gauge, found = Gauge.fit(
         (whole, inner), scenes.quality(), [view.scenes for view in views], *effects, scenes["fold"]
     )

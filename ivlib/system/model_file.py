@@ -155,7 +155,7 @@ def _weigher(arrays: Parts, sizes: list[int], *kept_means: int) -> Weigher:
     fusion, regression, *familiar = (_under(name, arrays) for name in ("fusion", "regression", "whole", "inner"))
     cues, kinds = (2, 6), (len(fusion["gate"]), TERMS)
     _check(fusion, centres=cues, spreads=cues, gate=kinds, experts=kinds, caution=())
-    _check(regression, matrix=(sum(sizes[:NARROW]) + 2, 2), offset=(2,))
+    _check(regression, matrix=(sum(sizes[:NARROW]) + 2, 3), offset=(3,))
     for one, size in zip(familiar, kept_means, strict=True):
         _check(one, mean=(size,), whitening=(size, size))
     _need(len(sizes) == cues[1] and min(fusion["spreads"].min(), fusion["caution"], kinds[0]) > 0, "the fusion")

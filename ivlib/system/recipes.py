@@ -92,7 +92,7 @@ class Recipe:
         return replace(backend, projection=Affine.read_off(backend.projection, samples))
 
 
-_SHARED = FrontEnd(bands=60, warping=False, vad_weight=0.999, derivatives=1, step=2)
+_SHARED = FrontEnd(bands=60, warping=False, vad_weight=0.999, dropping_notes=True, derivatives=1, step=2)
 CLEAN = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24, temperature=3.0, bright=True)
 ROUGH = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24, subtracting=True, floor=3e-3)
 NARROW = replace(_SHARED, cepstra=19, aligning_cepstra=5, kept_means=19, narrow=True, floor=3e-4, temperature=2.0)

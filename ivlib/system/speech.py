@@ -22,7 +22,7 @@ from ivlib.system.hearing import EVERYTHING, Ear, Summary, Utterance, Version, s
 from ivlib.system.runner import Runner
 from ivlib.system.store import Store, code, digest, entry
 
-NUMERICS = ("spectra", "vad", "bands", "effects", "features", "covariance", "quality", "voicing")
+NUMERICS = ("spectra", "vad", "bands", "effects", "tunes", "features", "covariance", "quality", "voicing")
 CODE = (
     "corpora/audio",
     "corpora/compressed",
@@ -84,7 +84,7 @@ def prepare(
     that is given, and otherwise at their rate and up.
     """
     listed, wanted = _entries(requests)
-    found = {name: one for versions in wanted.values() for name in versions if (one := Summary.find(store, name))}
+    found = Summary.find(store, {name: one for versions in wanted.values() for name, one in versions.items()})
     headers = {item: header_of(item) for item, versions in wanted.items() if not versions.keys() <= found.keys()}
     faults = {item: _header_fault(header, least_rate or requests[0].front_end.rate) for item, header in headers.items()}
     for item in filter(faults.get, faults):

@@ -26,7 +26,7 @@ def front_end(samples: Floats, settings: FrontEnd) -> tuple[Figure, pd.DataFrame
     """The start of a recording as a waveform, a spectrogram and features; and a row for each frame that is drawn."""
     excerpt = samples[: EXCERPT_SECONDS * settings.rate]
     framing = Framing(excerpt, settings.rate)
-    is_speech = analyse(samples, settings.scale)[0].speech(settings.vad_weight)[: framing.count]
+    is_speech = settings.speech(analyse(samples, settings.scale)[0])[: framing.count]
     decibels = 20 * np.log10(framing.magnitudes(np.arange(framing.count)) + 1e-9)
     decibels = np.maximum(decibels - decibels.max(), LOWEST_DECIBELS)
     cepstra = np.full((framing.count, settings.cepstra + 1), np.nan)
