@@ -1,4 +1,4 @@
-# Each target first sets up .venv from PYTHON, which must be 3.11 or later.
+# Each target first sets up .venv from PYTHON, which must be 3.15 or later.
 PYTHON ?= python3
 VECTORS ?= encoder.npz
 BIN := .venv/bin
@@ -41,7 +41,7 @@ expected: .venv/ready
 	$(BIN)/python tests/renew_expected.py
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ivlib needs Python 3.11 or later: set PYTHON")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "ivlib needs Python 3.15 or later: set PYTHON")'
 	$(PYTHON) -m venv .venv
 
 .venv/ready: pyproject.toml | $(BIN)/pip

@@ -33,11 +33,11 @@ class Cost(NamedTuple):
     memory: float
     disk: float = 0.0
 
-    def then(self, other: "Cost") -> "Cost":
+    def then(self, other: Cost) -> Cost:
         peaks = max(self.memory, other.memory), max(self.disk, other.disk)
         return Cost(self.seconds + other.seconds, self.clock + other.clock, *peaks)
 
-    def less(self, other: "Cost") -> "Cost":
+    def less(self, other: Cost) -> Cost:
         return self._replace(seconds=self.seconds - other.seconds, clock=self.clock - other.clock)
 
 

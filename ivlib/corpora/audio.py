@@ -9,17 +9,20 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
 from numpy.typing import NDArray
+lazy import desphere
 
 from ivlib.corpora.names import on_disk
 from ivlib.errors import InputError
+lazy from ivlib.corpora import compressed
+lazy from ivlib.corpora.channels import channel
 
-Samples: TypeAlias = NDArray[np.float32]
+type Samples = NDArray[np.float32]
 
 SUFFIXES = (
     *(".wav", ".flac", ".sph", ".aif", ".aiff", ".aifc", ".caf", ".w64", ".ogg", ".oga", ".opus", ".mp3"),
@@ -51,7 +54,7 @@ RECORDING_COLUMNS = ("id", "path", "channel", "start", "end", "copy_channel")  #
 def recordings(manifest: Any) -> list[Recording]:
     """What `load` needs of each row of a manifest."""
     ids, paths, *others = (manifest[name].tolist() for name in RECORDING_COLUMNS)
-    return list(map(Recording, ids, map(on_disk, paths), *others))
+    return list(map(Recording, ids, map(on_disk, paths), *others, strict=False))
 
 
 def holds_vectors(manifest: Any) -> bool:
@@ -95,8 +98,6 @@ def load(recording: Recording, rate: int) -> Samples:
         samples = _decode(recording, rate, _state(recording.path))
     if not recording.microphone:
         return samples
-    from ivlib.corpora.channels import channel  # slow to import
-
     occasion = f"{os.path.basename(recording.path)} {recording.start:g}"
     return channel(recording.microphone, rate).record(samples, occasion)
 
@@ -118,8 +119,6 @@ def _whole(recording: Recording, rate: int, layout: _Layout, state: object) -> S
 def _mono(recording: Recording, rate: int, layout: _Layout, first: int, last: int) -> Samples:
     """Memory stays near the size of the result. Where the channels would cancel, the first is read."""
     if layout.coding == "compressed":
-        from ivlib.corpora import compressed  # slow to import
-
         runs: Iterable[tuple[int, Iterator[Samples]]] = compressed.runs(recording.path, last / layout.rate)
     else:
         runs = [(layout.rate, _plain_blocks(recording.path, layout, first, last))]
@@ -190,8 +189,6 @@ def _layout(path: str, state: object) -> _Layout:
                     return _Layout(stream.samplerate, stream.channels, stream.frames, "plain")
     if path.lower().endswith((".raw", ".pcm")):
         raise InputError("raw audio has no header to give its rate; convert it to WAV")
-    from ivlib.corpora import compressed  # slow to import
-
     rate, channels, seconds = compressed.survey(path)
     return _Layout(rate, channels, round(seconds * rate), "compressed")
 
@@ -222,8 +219,6 @@ def _sphere_layout(header: bytes, size: int) -> _Layout:
 
 @lru_cache(maxsize=2)  # decoding is slow and cannot seek, and a list names a call's sides and segments in a row
 def _unshorten(sphere: bytes) -> bytes:
-    import desphere
-
     try:
         return bytes(desphere.transcode_bytes(sphere))
     except desphere.DesphereError as error:

@@ -11,6 +11,7 @@ import pandas as pd
 import soundfile
 from numpy.typing import NDArray
 from scipy import fft, signal
+lazy import pyroomacoustics as pra
 
 from ivlib.corpora.simulated import SHARED_MICROPHONE
 from ivlib.errors import InputError
@@ -73,8 +74,6 @@ def _through_mu_law(samples: Samples) -> Samples:
 
 def _room_response(recipe: Any, rate: int) -> NDArray[np.float64]:
     """A shoebox room by the image-source method, with the talker off centre."""
-    import pyroomacoustics as pra  # slow to import
-
     pra.constants.set("num_threads", 1)  # the caller's workers fill the cores
     size = np.array([recipe.length_m, recipe.width_m, recipe.height_m])
     absorption, order = pra.inverse_sabine(recipe.rt60_s, size)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ivlib.corpora.protocol import Protocol
 from ivlib.corpora.sessions import RATE, Mapper
 from ivlib.corpora.simulated import simulated_protocol
+lazy from ivlib.corpora.voices import synthesise
 
 ABOUT = "The speech is synthetic. It shows how the methods behave, not how well they do on real voices."
 
@@ -18,6 +19,4 @@ def demo_protocol(name: str, data_dir: str | Path | None, mapper: Mapper) -> Pro
 
 
 def _speak(speaker: str, session: str, seconds: float) -> tuple[NDArray[np.float32], int]:
-    from ivlib.corpora.voices import synthesise  # Numba is slow to import, and a full cache never needs it
-
     return synthesise(int(speaker.removeprefix("v")), int(session.rpartition("-")[2]), seconds, RATE), RATE

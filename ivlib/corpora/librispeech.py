@@ -11,6 +11,7 @@ import pandas as pd
 import soundfile
 from filelock import FileLock
 from numpy.typing import NDArray
+lazy import pooch
 
 from ivlib.corpora.columns import complete
 from ivlib.corpora.protocol import Protocol, pairs_of, trial_table
@@ -86,8 +87,6 @@ def download(subset: str, url: str, sha256: str) -> Path:
     downloads.mkdir(parents=True, exist_ok=True)
     with FileLock(downloads / f"{subset}.lock"):
         if not (downloads / subset).is_dir():
-            import pooch  # slow to import, and needed only once
-
             archive = downloads / f"{subset}.tar.gz"
             with atomic(downloads / subset) as scratch:
                 try:

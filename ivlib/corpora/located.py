@@ -32,7 +32,7 @@ class Located(NamedTuple):
         """A row of each model, to read its labels from."""
         return self.members[np.cumsum(self.sizes) - self.sizes]
 
-    def among(self, rows: Integers, n_rows: int) -> tuple["Located", Mask]:
+    def among(self, rows: Integers, n_rows: int) -> tuple[Located, Mask]:
         """The trials that need only these rows, renumbered to them, and which those trials are.
 
         A speaker enrols with the recordings that are left.

@@ -2,7 +2,7 @@
 
 import zipfile
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 import pandas as pd
 
@@ -26,7 +26,7 @@ class Embedded(Protocol):
     def as_manifest(self) -> pd.DataFrame: ...
 
 
-Corpus: TypeAlias = str | Path | pd.DataFrame | Embedded
+type Corpus = str | Path | pd.DataFrame | Embedded
 
 
 def read_corpus(path: str | Path, channel: str = "") -> pd.DataFrame:

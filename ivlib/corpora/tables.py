@@ -69,7 +69,7 @@ class Table:
     title: list[list[str]]  # the lines above the header
 
     @classmethod
-    def open(cls, path: Path, headings: Mapping[str, str], needed: Collection[str] = ()) -> "Table":
+    def open(cls, path: Path, headings: Mapping[str, str], needed: Collection[str] = ()) -> Table:
         """Find the header: the line, under any delimiter, that names the most columns and at least those `needed`.
 
         `headings` gives the column that each heading names; of two for one column, the earlier wins. With no header,

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+lazy import kaldiio
+lazy from kaldiio import matio  # its general readers would run commands, and unpickle
 
 from ivlib.corpora.audio import RECORDING_COLUMNS
 from ivlib.corpora.columns import checked
@@ -60,8 +62,6 @@ def read_archive(path: Path) -> pd.DataFrame:
 def read_arks(paths: pd.Series, offsets: pd.Series, source: Path) -> pd.Series:
     """The vector or matrix at each offset of an ark file, binary or text. Both are indexed by the lines of `source`."""
     _need_kaldiio(source)
-    from kaldiio import matio  # its general readers would run commands, and unpickle
-
     found = {}
     for path, positions in offsets.groupby(paths):
         line = positions.index[0]
@@ -101,8 +101,6 @@ def write_vectors(path: Path, vectors: NDArray[np.floating], table: Mapping[str,
         labels = {name: column for name, column in table.items() if name not in NOT_LABELS and column.size}
         _write_arrays(files[0], {"ids": ids, "ivectors": vectors, **labels})
         return
-    import kaldiio
-
     ark, scp = files
     index = io.StringIO()
     with atomic(scp) as scp_scratch, atomic(ark) as ark_scratch:

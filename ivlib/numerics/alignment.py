@@ -53,7 +53,7 @@ class Posteriors(NamedTuple):
     components: Integers
     weights: Floats
 
-    def between(self, start: int, stop: int) -> "Posteriors":
+    def between(self, start: int, stop: int) -> Posteriors:
         return self._replace(starts=self.starts[start : stop + 1])
 
 
@@ -64,7 +64,7 @@ class Statistics(NamedTuple):
     sums: Floats
 
     @classmethod
-    def joined(cls, utterances: Iterable["Statistics"]) -> "Statistics":
+    def joined(cls, utterances: Iterable[Statistics]) -> Statistics:
         return cls(*map(np.concatenate, zip(*utterances, strict=True)))
 
 

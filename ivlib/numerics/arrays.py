@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import numba
 
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
@@ -15,10 +16,8 @@ Mask = NDArray[np.bool_]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop once a machine. It frees the interpreter for other threads, and may reorder sums."""
-    import numba  # slow to import, and the types above do not need it
-
     reorder = {"reassoc", "contract", "nsz", "arcp"}
     compiled = numba.njit(nogil=True, fastmath=reorder, error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder can be written, so each run compiles it

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy from sklearn.base import clone
+lazy from sklearn.utils.validation import has_fit_parameter
 
 from ivlib.errors import InputError, NotEnoughDataError, check_range
 from ivlib.numerics.arrays import Floats, Integers, Labels
@@ -47,7 +49,7 @@ class Affine:
         return vectors @ self.matrix + self.offset
 
     @classmethod
-    def read_off(cls, projection: Callable[[Floats], Floats], samples: Floats) -> "Affine":
+    def read_off(cls, projection: Callable[[Floats], Floats], samples: Floats) -> Affine:
         """The map that has the projection's images of 0 and of the axes. It must agree on the samples (n, K)."""
         images = _along_last_axis(projection, np.eye(samples.shape[1] + 1, samples.shape[1], -1))
         affine = cls(images[1:] - images[0], images[0])
@@ -79,7 +81,7 @@ class Backend:
     @classmethod
     def fit(
         cls, training: Labelled, projection: Any = None, impostors: Labelled | None = None, seed: int | list[int] = 0
-    ) -> "Backend":
+    ) -> Backend:
         """Fit a scikit-learn transformer (None for no projection), and draw backgrounds and cohorts with the seed.
 
         If the training vectors have parts, the projection learns from them all: that is UP-AVR (Section IV-B).
@@ -107,7 +109,7 @@ class Backend:
             groups.append(Group(str(sex), mean, cohort(background, 1), cohort(z_rows, 1), cohort(t_rows, None)))
         return cls(transform, plda, groups)
 
-    def without_impostors(self) -> "Backend":
+    def without_impostors(self) -> Backend:
         """The same back end for scoring by PLDA or cosine with no normalisation, which is smaller to keep."""
         none = Cohort(np.empty((0, 1, len(self.plda.mean)), np.float32), np.empty(0, int))
         return replace(self, groups=[Group(group.sex, group.mean, none, none, none) for group in self.groups])
@@ -186,9 +188,6 @@ def _along_last_axis(projection: Callable[[Floats], Floats], vectors: Floats) ->
 
 def _fitted(projection: Any, training: Labelled) -> Any:
     """A copy of the transformer, fitted to every centred vector."""
-    from sklearn.base import clone
-    from sklearn.utils.validation import has_fit_parameter
-
     extras = {}
     if has_fit_parameter(projection, "precisions"):
         extras = {"precisions": training.precisions, "centres": training.centres}

@@ -56,7 +56,7 @@ class Bands(NamedTuple):
     amplitude: Floats
     heard: Mask
 
-    def cut(self, frames: slice | Mask) -> "Bands":
+    def cut(self, frames: slice | Mask) -> Bands:
         return Bands(self.scale, self.power[frames], self.total[frames], self.amplitude[frames], self.heard[frames])
 
     def speech(self, vad_weight: float) -> Mask:

@@ -32,7 +32,7 @@ class Cues:
     @classmethod
     def of(
         cls, backends: Sequence[Backend], enrolled: Sequence[Floats], tests: Sequence[Floats], sexes: Labels
-    ) -> "Cues":
+    ) -> Cues:
         """From each view's back end and vectors (n, K). Most views' choice is an unlabelled enrolment's group."""
         votes = [backend.choose_groups(own, sexes) for backend, own in zip(backends, enrolled, strict=True)]
         places, selves = zip(*(_placed(backends, side) for side in (enrolled, tests)), strict=True)

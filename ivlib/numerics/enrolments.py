@@ -20,21 +20,21 @@ class Enrolments:
     sizes: Integers
 
     @classmethod
-    def of_recordings(cls, recordings: Sequence[Floats] | Floats) -> "Enrolments":
+    def of_recordings(cls, recordings: Sequence[Floats] | Floats) -> Enrolments:
         """From an array (recordings, K) for each model. Their numbers of recordings may differ."""
         if any(np.ndim(own) != 2 or len(own) == 0 for own in recordings):
             raise InputError("each model needs the vectors of one or more recordings, in the shape (recordings, K)")
         return cls(np.concatenate(list(recordings))[:, None], np.array([len(own) for own in recordings]))
 
     @classmethod
-    def of_parts(cls, parts: Floats) -> "Enrolments":
+    def of_parts(cls, parts: Floats) -> Enrolments:
         """From one recording for each model: shape (models, parts, K), with the whole recording first."""
         if np.ndim(parts) != 3:
             raise InputError(f"need the shape (models, parts, K); got {np.shape(parts)}")
         return cls(np.asarray(parts), np.ones(len(parts), int))
 
     @classmethod
-    def of(cls, given: "Enrolments | Floats") -> "Enrolments":
+    def of(cls, given: Enrolments | Floats) -> Enrolments:
         """From (models, K) or (models, recordings, parts, K). Three axes could mean two things, and are refused."""
         if isinstance(given, Enrolments):
             return given
@@ -51,7 +51,7 @@ class Enrolments:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def take(self, models: Integers) -> "Enrolments":
+    def take(self, models: Integers) -> Enrolments:
         """The models at these positions, which must rise."""
         chosen = np.zeros(len(self), bool)
         chosen[models] = True

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+lazy from sklearn.linear_model import LogisticRegression
 
 from ivlib.errors import NotEnoughDataError
 from ivlib.numerics.arrays import Floats, Labels, Mask
@@ -58,13 +59,11 @@ class Fusion:
         shares: Floats,
         known: Mapping[str, Kind],
         speakers: int,
-    ) -> "Fusion":
+    ) -> Fusion:
         """From pairs of so many speakers' recordings, which count by their `shares`; for the rest, see `__call__`.
 
         The first of the `known` kinds is the clean one.
         """
-        from sklearn.linear_model import LogisticRegression  # slow to import
-
         if not shares.any():
             raise NotEnoughDataError("holding speakers out needs some with two or more recordings")
         clean = shares * np.where(kinds == next(iter(known)), 1, 1e-6)
@@ -79,7 +78,7 @@ class Fusion:
         if len(names) > 1:
             drawn = np.searchsorted(np.cumsum(shares / shares.sum()), (np.arange(GATE_PAIRS) + 0.5) / GATE_PAIRS)
             sample = np.append(drawn, [np.argmax(shares * (kinds == name)) for name in names])
-            fitted = LogisticRegression(C=1 / (GATE_RIDGE * GATE_PAIRS), solver="newton-cholesky")
+            fitted = LogisticRegression(alpha=GATE_RIDGE * GATE_PAIRS, solver="newton-cholesky")
             fitted.fit(design[sample].astype(float), kinds[sample])
             gate[-len(fitted.coef_) :] = fitted.coef_  # of two kinds, the first has no row
             gate[-len(fitted.coef_) :, CONSTANT] += fitted.intercept_ / BOLDNESS

@@ -36,7 +36,7 @@ class Labelled:
     precisions: Floats
 
     @classmethod
-    def of(cls, vectors: Floats, speakers: Labels, **known: Any) -> "Labelled":
+    def of(cls, vectors: Floats, speakers: Labels, **known: Any) -> Labelled:
         """From anyone's embeddings, (n, K) or (n, parts, K), their speakers, and any other fields that are known."""
         vectors = np.asarray(vectors)
         if vectors.ndim not in (2, 3) or len(vectors) != len(speakers) or not np.isfinite(vectors).all():
@@ -51,10 +51,10 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def __getitem__(self, rows: Integers | Mask) -> "Labelled":
+    def __getitem__(self, rows: Integers | Mask) -> Labelled:
         return Labelled(*(getattr(self, item.name)[rows] for item in fields(self)))
 
-    def whole(self) -> "Labelled":
+    def whole(self) -> Labelled:
         """The same recordings without their parts."""
         return replace(self, vectors=self.vectors[:, :1])
 

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.optimize import isotonic_regression
+lazy from scipy.special import entr
 
 from ivlib.errors import InputError, NotEnoughDataError
 
@@ -165,9 +167,6 @@ def _cllr(targets: Floats, nontargets: Floats) -> float:
 
 def _min_cllr(misses: NDArray[np.intp], rejections: NDArray[np.intp]) -> float:
     """Pool adjacent violators over the runs of scores between corners, with the two classes weighing the same."""
-    from scipy.optimize import isotonic_regression
-    from scipy.special import entr
-
     target_share = np.diff(misses) / misses[-1]
     mass = target_share + np.diff(rejections) / rejections[-1]
     target_share, mass = target_share[mass > 0], mass[mass > 0]

@@ -24,7 +24,7 @@ class Sums:
     cross: Floats  # (C D, K): sum of z w'
     second: Floats  # (K, K): sum of w w'
 
-    def __iadd__(self, other: "Sums") -> "Sums":
+    def __iadd__(self, other: Sums) -> Sums:
         self.cross += other.cross
         self.second += other.second
         return self

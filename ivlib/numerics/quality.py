@@ -32,10 +32,10 @@ class Quality(NamedTuple):
     treble: Floats
     speechlikeness: Floats
 
-    def take(self, rows: Integers) -> "Quality":
+    def take(self, rows: Integers) -> Quality:
         return Quality(*(measure[rows] for measure in self))
 
-    def pooled(self, sizes: Integers) -> "Quality":
+    def pooled(self, sizes: Integers) -> Quality:
         """That of enrolments, each of so many recordings: their lengths add up, and the worst channel counts."""
         starts, ways = np.cumsum(sizes) - sizes, (np.add, np.minimum, np.minimum, np.maximum)
         return Quality(*(way.reduceat(measure, starts) for way, measure in zip(ways, self, strict=True)))

@@ -110,7 +110,7 @@ class PLDA(Rule):
     between: Floats
 
     @classmethod
-    def estimate(cls, vectors: Floats, speakers: Labels, shrinkage: float | None = None) -> "PLDA":
+    def estimate(cls, vectors: Floats, speakers: Labels, shrinkage: float | None = None) -> PLDA:
         """Estimate both covariances from vectors (n, D) of S speakers.
 
         The within-speaker one is shrunk by `scatter.count_amount`, a. The between-speaker one is then shrunk toward a

@@ -22,10 +22,10 @@ class Pairs(NamedTuple):
     target: Mask
 
     @classmethod
-    def joined(cls, lists: Sequence[tuple[Integers, Integers, Mask]]) -> "Pairs":
+    def joined(cls, lists: Sequence[tuple[Integers, Integers, Mask]]) -> Pairs:
         return cls(*map(np.concatenate, zip(*lists, strict=True)))
 
-    def take(self, chosen: Mask | Integers) -> "Pairs":
+    def take(self, chosen: Mask | Integers) -> Pairs:
         return Pairs(self.enrol[chosen], self.test[chosen], self.target[chosen])
 
     def has_both_kinds(self) -> bool:
@@ -59,7 +59,7 @@ def speaker_folds(speakers: ArrayLike, sessions: ArrayLike, sexes: ArrayLike, n_
 def spans_sessions(speakers: ArrayLike, sessions: ArrayLike) -> bool:
     """Whether any speaker has two sessions, where a recording with no label counts as one of its own."""
     speaker = np.unique(np.asarray(speakers, str), return_inverse=True)[1]
-    return len(np.unique(np.column_stack([speaker, _session_numbers(sessions)]), axis=0)) > speaker.max() + 1
+    return len(np.unique(np.column_stack([speaker, _session_numbers(sessions)]), axis=0)) > int(speaker.max()) + 1
 
 
 def cross_session_pairs(

@@ -67,7 +67,7 @@ class Sums:
     utterances: int = 0
     likelihood: float = 0.0
 
-    def __iadd__(self, other: "Sums") -> "Sums":
+    def __iadd__(self, other: Sums) -> Sums:
         self.weighted += other.weighted
         self.cross += other.cross
         self.second += other.second

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+lazy from sklearn.linear_model import Ridge
+lazy from sklearn.model_selection import PredefinedSplit, cross_val_predict
+lazy from sklearn.pipeline import make_pipeline
+lazy from sklearn.preprocessing import StandardScaler
 
 from ivlib.numerics import scatter
 from ivlib.numerics.arrays import Floats, Integers, Labels
@@ -42,10 +46,10 @@ class Familiar(NamedTuple):
     whitening: Floats
 
     @classmethod
-    def fit(cls, spectra: Floats, folds: Integers) -> "Familiar":
+    def fit(cls, spectra: Floats, folds: Integers) -> Familiar:
         """From spectra (n, S). It is scaled so that a stranger's median distance is 1, as a held-out fold's is."""
 
-        def unscaled(own: Floats) -> "Familiar":
+        def unscaled(own: Floats) -> Familiar:
             return cls(own.mean(axis=0), scatter.whitening(scatter.shrink(np.cov(own.T), 0.1)))
 
         held_out = [unscaled(spectra[folds != fold]).distances(spectra[folds == fold]) for fold in np.unique(folds)]
@@ -74,13 +78,8 @@ class Gauge:
         kinds: Labels,
         speeds: Floats,
         folds: Integers,
-    ) -> tuple["Gauge", Traits]:
+    ) -> tuple[Gauge, Traits]:
         """From copies whose effects are known. Also gives their traits, each from a fit that lacked its fold."""
-        from sklearn.linear_model import Ridge  # slow to import
-        from sklearn.model_selection import PredefinedSplit, cross_val_predict
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import StandardScaler
-
         inputs = _inputs(quality, views)
         wanted = np.column_stack([2 * (kinds == ROOM), 5 * np.log(speeds), 2 * (kinds == TUNE)])
         ridge = make_pipeline(StandardScaler(), Ridge(PENALTY * inputs.shape[1]))

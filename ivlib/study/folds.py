@@ -70,7 +70,7 @@ class TrainedFold:
         self.tested = Tested(self.test.columns, pairs, conditions, [self.seed, number])
         self._forget()
 
-    def changed(self, unheard: bool, cohort_apart: bool) -> "TrainedFold":
+    def changed(self, unheard: bool, cohort_apart: bool) -> TrainedFold:
         other = copy.copy(self)
         other.unheard, other.cohort_apart = unheard, cohort_apart
         other._forget()

@@ -35,7 +35,7 @@ class LengthScores:
     scores: dict[float, Floats]
 
     @classmethod
-    def of(cls, study: Study, ivectors: Mapping[float, list[Floats]]) -> "LengthScores":
+    def of(cls, study: Study, ivectors: Mapping[float, list[Floats]]) -> LengthScores:
         """Score the cross-session pairs of `embed_cuts` at each length, with LDA + WCCN and no normalisation.
 
         A recording with no speech in one cut is left out at all lengths. Long pairs are scarce, so the folds' trials

@@ -50,7 +50,7 @@ class Method:
     background: int | None = None
     by_sex: bool = True
 
-    def but(self, **changes: Any) -> "Method":
+    def but(self, **changes: Any) -> Method:
         """The same method with some fields changed."""
         return replace(self, **changes)
 

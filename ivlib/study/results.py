@@ -43,7 +43,7 @@ class Result:
         found = interval_columns(**{measure: self.of(measure, condition) for measure in MEASURES})
         return {name: float(np.maximum(value, 0)) for name, value in found.items()}
 
-    def gain_over(self, base: "Result", measure: str = "eer", condition: str = "pooled") -> dict[str, Any]:
+    def gain_over(self, base: Result, measure: str = "eer", condition: str = "pooled") -> dict[str, Any]:
         """`interval_columns` of the paired `fall` from another result, and the `answer` whether this one helps."""
         effect = fall_interval(fall(base.of(measure, condition), self.of(measure, condition)))
         return {"measure": measure, **effect.columns("fall"), "answer": answer(effect)}

@@ -127,7 +127,7 @@ class Study:
 
     def background(self) -> int:
         """The fewest speakers in any SVM's background."""
-        groups = [group for fold in self.folds for group in fold.backend(NONE).groups]
+        groups = [*fold.backend(NONE).groups for fold in self.folds]
         return min(len(set(group.background.speakers)) for group in groups)
 
     def trial_counts(self) -> pd.DataFrame:
@@ -161,7 +161,7 @@ class Study:
         """Stop if stored vectors have no parts."""
         self.folds[0].training(self.upavr)
 
-    def on(self, protocol: Protocol | None = None, recipe: Recipe | None = None) -> "Study":
+    def on(self, protocol: Protocol | None = None, recipe: Recipe | None = None) -> Study:
         """The same study on another protocol, or with another recipe."""
         return Study(
             protocol or self.protocol,
@@ -174,14 +174,14 @@ class Study:
             skip_bad=self.skip_bad,
         )
 
-    def changed(self, unheard: bool = False, cohort_apart: bool = False, first_in_order: bool = False) -> "Study":
+    def changed(self, unheard: bool = False, cohort_apart: bool = False, first_in_order: bool = False) -> Study:
         """The same study with the changes that `TrainedFold` describes, or with no shuffle before the first cut."""
         folds = [fold.changed(unheard, cohort_apart) for fold in self.folds] if unheard or cohort_apart else self.folds
         other = copy.copy(self)
         other.folds, other.upavr = folds, replace(self.upavr, first_in_order=first_in_order)
         return other
 
-    def first_fold(self) -> "Study":
+    def first_fold(self) -> Study:
         """The same study on its first fold alone, for a quick look."""
         other = copy.copy(self)
         other.folds, other.people = self.folds[:1], self.people

@@ -1,7 +1,7 @@
 """The dimension of PCA + LDA, chosen on training speakers who are held out in turn. No test speaker has a say."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -13,9 +13,7 @@ from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.metrics import equal_error_rate
 from ivlib.numerics.projections import PseudoInverseLDA, pca_lda_wccn
 from ivlib.numerics.scoring import paired_scores, unit
-
-if TYPE_CHECKING:
-    from ivlib.study.folds import Setting, TrainedFold
+lazy from ivlib.study.folds import Setting, TrainedFold
 
 
 def pca_dimensions(rank: int) -> list[int]:
@@ -52,10 +50,10 @@ def best_dimension(training: Labelled, rows: Integers, seed: int) -> int:
     return int(errors.idxmin())
 
 
-def held_out_pca(fold: "TrainedFold", setting: "Setting", draw: int) -> Any:
+def held_out_pca(fold: TrainedFold, setting: Setting, draw: int) -> Any:
     return pca_lda_wccn(fold.pca_dimension(setting))
 
 
-def pca_at_rank(fold: "TrainedFold", setting: "Setting", draw: int) -> Any:
+def pca_at_rank(fold: TrainedFold, setting: Setting, draw: int) -> Any:
     """What is left of S_w is then all but singular, so it gets the pseudo-inverse."""
     return pca_lda_wccn(max(1, fold.within_rank(setting, draw))).set_params(lda=PseudoInverseLDA())

@@ -71,7 +71,7 @@ class Aligner:
 
     def all_statistics(self, utterances: Iterable[Utterance]) -> Iterable[Statistics]:
         """Those of whole recordings."""
-        return (found for utterance in utterances for found in self.statistics(utterance, WHOLE.cuts()))
+        return (*self.statistics(utterance, WHOLE.cuts()) for utterance in utterances)
 
     def suited(self, runner: Runner, recordings: int) -> Runner:
         """Threads suit a large model, since they share its tables."""

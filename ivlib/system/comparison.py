@@ -3,7 +3,6 @@
 import logging
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,9 +21,7 @@ from ivlib.system.embeddings import Columns, Embeddings, Source
 from ivlib.system.faults import usable_rows
 from ivlib.system.runner import Runner
 from ivlib.system.store import Store
-
-if TYPE_CHECKING:
-    from ivlib.system.model import Model
+lazy from ivlib.system.model import Model
 
 RUN, BLOCK = 1 << 19, 1 << 13  # trials for a worker, and of those at a time
 NOT_SPEECH = "no speech found: it sounds like noise, music or an animal"
@@ -40,7 +37,7 @@ log = logging.getLogger(__name__)
 class Comparison:
     """Pairs of an enrolment and a test. The first `sizes[0]` recordings of `enrolled` make enrolment 0, and so on."""
 
-    model: "Model"
+    model: Model
     enrolled: Embeddings
     sizes: Integers
     tests: Embeddings
@@ -75,7 +72,7 @@ class Comparison:
         """What holds back the evidence of any side: some of LIMITS, and "channel" for a strange spectrum."""
         if "contrast" not in self.tests.columns or "contrast" not in self.enrolled.columns:
             return ()
-        found = {name for quality in self._qualities for name in quality.limits()}
+        found = {*quality.limits() for quality in self._qualities}
         if isinstance(weigher := self.model.calibration, Weigher) and not found & {"bandwidth", "speech"}:
             sides = self._traits(weigher)
             found |= {"noise" for traits in sides if max(traits.roughness.max(), traits.tunefulness.max()) > 0.8}
@@ -100,7 +97,7 @@ class Comparison:
         return self.enrolled.columns.quality().take(rows).pooled(sizes), self.tests.columns.quality()
 
     def _traits(self, weigher: Weigher) -> list[Traits]:
-        return list(map(weigher.gauge, self._qualities, self._views))
+        return list(map(weigher.gauge, self._qualities, self._views, strict=False))
 
     @cached_property
     def _views(self) -> tuple[list[Floats], list[Floats]]:
@@ -117,12 +114,12 @@ class Comparison:
         return np.hsplit(Enrolments(enrolled[rows, None], sizes).centres(), edges), np.hsplit(tests, edges)
 
 
-def can_judge(model: "Model", *sides: Columns) -> bool:
+def can_judge(model: Model, *sides: Columns) -> bool:
     """A model of synthetic voices knows nothing of real ones."""
     return not model.synthetic or all("synthetic" in side and (side["synthetic"] != "").all() for side in sides)
 
 
-def check_sexes(model: "Model", sexes: Labels) -> None:
+def check_sexes(model: Model, sexes: Labels) -> None:
     """A model of one sex finds the other's voices all alike. It refuses labelled ones, and warns if it cannot tell."""
     if (known := [group.sex for group in model.backend.groups]) in (["m"], ["f"]):
         own, other = ("men", "women") if known == ["m"] else ("women", "men")
@@ -135,13 +132,13 @@ def check_sexes(model: "Model", sexes: Labels) -> None:
             log.warning("The model learnt from %s alone, so its answers do not hold for %s.", own, other)
 
 
-def enrolment_parts(model: "Model", scoring: Scoring) -> Partitioning:
+def enrolment_parts(model: Model, scoring: Scoring) -> Partitioning:
     """The partitioning of an enrolment. PLDA takes whole recordings alone, since parts are not independent."""
     return WHOLE if scoring.method == "plda" else model.partitioning
 
 
 def open_for_trials(
-    model: "Model", manifest: Columns, runner: Runner, store: Store, least_frames: int = 1, skip_bad: bool = False
+    model: Model, manifest: Columns, runner: Runner, store: Store, least_frames: int = 1, skip_bad: bool = False
 ) -> Source:
     """The recordings that a model can score. With no streams, it cannot allow for a narrow band or for noise alone."""
     source = model.embedder.open(manifest, runner, store, least_frames, skip_bad)

@@ -62,7 +62,7 @@ class IVectorEmbedder:
 
     front_end: FrontEnd
     extractor: Extractor
-    streams: tuple["IVectorEmbedder", ...] = ()
+    streams: tuple[IVectorEmbedder, ...] = ()
 
     @property
     def dimension(self) -> int:

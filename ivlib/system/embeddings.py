@@ -2,42 +2,39 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from ivlib.numerics import long_term
 from ivlib.numerics.arrays import Floats, Integers, Mask
 from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.partitioning import WHOLE, Partitioning
 from ivlib.numerics.quality import Quality
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from ivlib.corpora.vectors import write_vectors
 
 
 class Columns(dict[str, NDArray[Any]]):
     """Arrays with a row for each recording: a table that spares `verify` the time to import pandas."""
 
     @classmethod
-    def of(cls, manifest: Any) -> "Columns":
+    def of(cls, manifest: Any) -> Columns:
         return cls({name: np.asarray(manifest[name]) for name in manifest})
 
     @classmethod
-    def joined(cls, tables: list["Columns"]) -> "Columns":
+    def joined(cls, tables: list[Columns]) -> Columns:
         return cls({name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
 
-    def take(self, rows: Integers | Mask) -> "Columns":
+    def take(self, rows: Integers | Mask) -> Columns:
         return Columns({name: column[rows] for name, column in self.items()})
 
-    def adding(self, **columns: NDArray[Any]) -> "Columns":
+    def adding(self, **columns: NDArray[Any]) -> Columns:
         return Columns({**self, **columns})
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> pd.DataFrame:
         """The columns that have one value in each row, as a table of pandas."""
-        import pandas as pd
-
         return pd.DataFrame({name: column for name, column in self.items() if column.ndim == 1})
 
     def quality(self) -> Quality:
@@ -75,22 +72,20 @@ class Embeddings:
         return self.parts[:, 0]
 
     @property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each recording, with the columns that hold one value each."""
         return self.columns.frame()
 
-    def as_manifest(self) -> "pd.DataFrame":
+    def as_manifest(self) -> pd.DataFrame:
         """`table`, with the parts in the column `vector`, and the other arrays beside them."""
         arrays = {name: list(column) for name, column in self.columns.items() if column.ndim > 1}
         return self.table.assign(vector=list(self.parts), **arrays)
 
     def save(self, path: Path | str) -> None:
         """Write the file that `ivlib extract` would."""
-        from ivlib.corpora.vectors import write_vectors
-
         write_vectors(Path(path).expanduser(), self.parts if self.parts.shape[1] > 1 else self.vectors, self.columns)
 
-    def take(self, rows: Integers | Mask) -> "Embeddings":
+    def take(self, rows: Integers | Mask) -> Embeddings:
         return Embeddings(self.parts[rows], self.columns.take(rows))
 
     def with_long_term(self) -> Floats:

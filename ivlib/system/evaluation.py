@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,11 @@ from ivlib.errors import InputError, NotEnoughDataError
 from ivlib.numerics.arrays import Floats, Mask
 from ivlib.numerics.metrics import split, summary
 from ivlib.numerics.splits import Pairs
+lazy from ivlib.numerics.bootstrap import interval
+lazy from ivlib.system.embeddings import Columns
+lazy from ivlib.system.tested import MEASURES, Tested
 
-Trials: TypeAlias = pd.DataFrame | Path | str
+type Trials = pd.DataFrame | Path | str
 
 MOST_VALUES = 50  # of the column by which trials are reported
 
@@ -101,10 +104,6 @@ def _agreed_values(manifest: pd.DataFrame, located: Located, column: str) -> pd.
 
 def _intervals(manifest: pd.DataFrame, located: Located, scores: Floats, target: Mask, seed: int) -> dict[str, Any]:
     """The ends of the EER's and the two NIST costs' intervals, or else `no_interval`, which says what is lacking."""
-    from ivlib.numerics.bootstrap import interval
-    from ivlib.system.embeddings import Columns
-    from ivlib.system.tested import MEASURES, Tested
-
     enrolled = located.first_members()[located.enrol]
     rows = np.flatnonzero(np.bincount(np.append(enrolled, located.test)))
     columns = Columns.of(manifest[["id", "speaker", "sex"]].iloc[rows].assign(source=rows))

@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class Extraction:
     aligner: Aligner
     speech: Speech
     runner: Runner
-    streams: tuple["Extraction", ...] = ()
+    streams: tuple[Extraction, ...] = ()
 
     @property
     def columns(self) -> Columns:
@@ -50,7 +49,7 @@ class Extraction:
     def key(self) -> str:
         return digest(code(*CODE), self.aligner.name, self.speech.utterances)
 
-    def take(self, rows: Integers | Mask) -> "Extraction":
+    def take(self, rows: Integers | Mask) -> Extraction:
         return replace(self, speech=self.speech.take(rows), streams=tuple(one.take(rows) for one in self.streams))
 
     def offered(self, wanted: Partitioning) -> Partitioning:
@@ -83,8 +82,8 @@ class Extraction:
         parts = np.hstack([gather(cut, "ivectors") for cut in cuts])
         columns = self.columns.adding(precisions=gather(cuts[0], "precisions"))
         if self.streams:
-            others = [one.embed(WHOLE, kept_in).views() for one in self.streams]
-            columns["streams"] = np.hstack([columns.pop("covariance"), *chain(*others)])
+            others = [*one.embed(WHOLE, kept_in).views() for one in self.streams]
+            columns["streams"] = np.hstack([columns.pop("covariance"), *others])
         return Embeddings(parts, columns)
 
     def unheard(self, folds: Integers, wanted: Mask, partitioning: Partitioning) -> Floats:

@@ -74,22 +74,22 @@ class Summary(NamedTuple):
         return float(self.numbers[1])
 
     @classmethod
-    def of(cls, features: Arrays | None) -> list["Summary"]:
+    def of(cls, features: Arrays | None) -> list[Summary]:
         """Each ear's, from an entry's arrays."""
         return [cls("", numbers) for key, numbers in (features or {}).items() if key.startswith("summary")]
 
     @classmethod
-    def find(cls, store: Store, versions: Mapping[str, Version]) -> dict[str, list["Summary"]]:
+    def find(cls, store: Store, versions: Mapping[str, Version]) -> dict[str, list[Summary]]:
         """Those of the entries that are there, with one for every ear."""
         found = {name: cls.of(store.find(name, "summary")) for name in versions}
         return {name: own for name, own in found.items() if len(own) == len(versions[name].ears)}
 
     @classmethod
-    def failures(cls, fault: str, versions: Mapping[str, Version]) -> dict[str, list["Summary"]]:
+    def failures(cls, fault: str, versions: Mapping[str, Version]) -> dict[str, list[Summary]]:
         return {name: [cls(fault)] * len(version.ears) for name, version in versions.items()}
 
     @staticmethod
-    def columns(summaries: list["Summary"], front_end: FrontEnd) -> dict[str, Any]:
+    def columns(summaries: list[Summary], front_end: FrontEnd) -> dict[str, Any]:
         edges = np.cumsum([1, len(MEASURES), front_end.kept_means, front_end.covariance_size])
         numbers = np.reshape([summary.numbers for summary in summaries], (-1, edges[-1]))
         _, measures, means, covariance = np.hsplit(numbers, edges[:-1])
@@ -100,7 +100,7 @@ class Summary(NamedTuple):
 def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]) -> dict[str, list[Summary]]:
     """Summarise the named entries, and compute those that are missing. A fault is not stored, as it may be mended."""
     summaries: dict[str, list[Summary]] = {}
-    with store.locked(entry("features", [name for versions in task.values() for name in versions])):
+    with store.locked(entry("features", [*versions for versions in task.values()])):
         for recording, versions in task.items():
             summaries |= Summary.find(store, versions)
             missing = {name: version for name, version in versions.items() if name not in summaries}
@@ -115,7 +115,7 @@ def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]
 
 def read_features(recording: Recording, versions: Mapping[str, Version]) -> Iterator[tuple[str, Arrays]]:
     """Each version's entry: each ear's `Summary.numbers`, and its frames, which `restore` makes floats again."""
-    ears = [ear for version in versions.values() for ear in version.ears]
+    ears = [*version.ears for version in versions.values()]
     samples = load(recording, (shared := ears[0].front_end).rate)
     speeds = sorted({version.effect.speed for version in versions.values()})
     by_speed = dict(zip(speeds, analyse(samples, shared.scale, speeds), strict=True))

@@ -6,9 +6,9 @@ These are also the methods of `Model`. Lists are imported late, since `verify` n
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from ivlib.errors import InputError
 from ivlib.numerics.arrays import Floats
@@ -18,19 +18,17 @@ from ivlib.system.comparison import Comparison, can_judge, check_sexes, enrolmen
 from ivlib.system.embeddings import Columns, Embeddings
 from ivlib.system.runner import Runner
 from ivlib.system.store import Store
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from ivlib.corpora.manifests import Corpus
-    from ivlib.system.model import Model
+lazy from ivlib.corpora.located import locate
+lazy from ivlib.corpora.manifests import Corpus, as_manifest
+lazy from ivlib.corpora.trials import as_trials
+lazy from ivlib.system.model import Model
 
 log = logging.getLogger(__name__)
 
 
 def embed(
-    model: "Model",
-    manifest: "Corpus",
+    model: Model,
+    manifest: Corpus,
     n_partitions: int | None = None,
     n_resamplings: int | None = None,
     *,
@@ -38,8 +36,6 @@ def embed(
     skip_bad: bool = False,
 ) -> Embeddings:
     """The raw vectors of a corpus's usable recordings, with their table. N or R adds UP-AVR's parts."""
-    from ivlib.corpora.manifests import as_manifest
-
     partitioning = recipes.partitioning(n_partitions, n_resamplings, model.partitioning.seed)
     columns = Columns.of(as_manifest(manifest))
     source = model.embedder.open(columns, runner or Runner(), Store(), partitioning.least_frames, skip_bad)
@@ -50,8 +46,8 @@ def embed(
 
 
 def extract(
-    model: "Model",
-    manifest: "Corpus",
+    model: Model,
+    manifest: Corpus,
     n_partitions: int = 1,
     n_resamplings: int = 0,
     *,
@@ -64,9 +60,9 @@ def extract(
 
 
 def score(
-    model: "Model",
-    manifest: "Corpus",
-    trials: "pd.DataFrame | Path | str",
+    model: Model,
+    manifest: Corpus,
+    trials: pd.DataFrame | Path | str,
     scoring: Scoring | str | None = None,
     *,
     runner: Runner | None = None,
@@ -78,10 +74,6 @@ def score(
     A calibrated model's own scores are log-likelihood ratios. An enrolment may name a speaker, and only the recordings
     that the trials need are read. With `skip_bad`, a trial that lacks a side scores NaN. Errors begin with `source`.
     """
-    from ivlib.corpora.located import locate
-    from ivlib.corpora.manifests import as_manifest
-    from ivlib.corpora.trials import as_trials
-
     source = source or (trials if isinstance(trials, str | Path) else "the trial list")
     scoring = replace(model.scoring, method=scoring) if isinstance(scoring, str) else scoring or model.scoring
     manifest, runner = as_manifest(manifest), runner or Runner()

@@ -49,7 +49,7 @@ class Model:
         write_model(self, Path(path).expanduser(), FORMAT_VERSION)
 
     @classmethod
-    def load(cls, path: Path | str = READY) -> "Model":
+    def load(cls, path: Path | str = READY) -> Model:
         """Read a model's file, or with no path the ready model."""
         return cls(**read_model(Path(path).expanduser(), FORMAT_VERSION))
 

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +22,7 @@ from ivlib.numerics.traits import NARROW, Familiar, Gauge
 from ivlib.system.aligned import mixture_arrays
 from ivlib.system.embedders import Embedder, IVectorEmbedder, VectorReader
 from ivlib.system.recipes import RATES
-
-if TYPE_CHECKING:
-    from ivlib.system.model import Model
+lazy from ivlib.system.model import Model
 
 COHORTS = ("background", "z_cohort", "t_cohort")
 PARTITIONING = ("n_partitions", "n_resamplings", "seed")
@@ -32,7 +30,7 @@ PARTITIONING = ("n_partitions", "n_resamplings", "seed")
 Parts = dict[str, Any]
 
 
-def write_model(model: "Model", path: Path, version: int) -> None:
+def write_model(model: Model, path: Path, version: int) -> None:
     settings, arrays = _of_embedder(model.embedder)
     arrays |= _of_backend(model.backend)
     settings |= {"format": version, "scoring": asdict(model.scoring), "calibration": model.calibration}

@@ -12,6 +12,7 @@ from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.partitioning import Partitioning
 from ivlib.system.extractor_training import check_sizes
+lazy from ivlib.numerics import projections
 
 RATES = (8000, 16000)
 PROJECTIONS = ("lda_wccn", "shrinkage_wccn", "none", "default")  # the default is shrinkage WCCN, or none for vectors
@@ -77,8 +78,6 @@ class Recipe:
 
     def projection_estimator(self) -> Any:
         """The scikit-learn transformer for `Backend.fit`, or None."""
-        from ivlib.numerics import projections  # scikit-learn is slow to import
-
         if not isinstance(self.projection, str):
             return self.projection
         named = {"lda_wccn": projections.lda_wccn(), "none": None}

@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
+lazy from joblib import Parallel, cpu_count, delayed
 
 from ivlib.errors import InputError, check_range
 
 Result = TypeVar("Result")
-Results = Generator[Any, None, None]
+Results = Generator[Any]
 
 RECORDINGS_A_PROCESS, MOST_PROCESSES = 500, 16
 
@@ -48,11 +49,11 @@ class Runner:
             return max(1, sum(self._client.nthreads().values()))
         return self.jobs or _cores()
 
-    def local(self) -> "Runner":
+    def local(self) -> Runner:
         """A runner for work that shares this process's memory."""
         return Runner(self.jobs, bar=self.bar)
 
-    def for_small_steps(self, recordings: int) -> "Runner":
+    def for_small_steps(self, recordings: int) -> Runner:
         """A runner for work in many small steps, where threads would wait for the interpreter.
 
         It has processes, if there are enough recordings to repay starting them.
@@ -83,8 +84,6 @@ class Runner:
                 threads.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)
 
     def _on_processes(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> Results:
-        from joblib import Parallel, delayed
-
         parallel = Parallel(self.workers, "loky", return_as="generator", batch_size=1, max_nbytes=None)
         try:
             yield from parallel(delayed(_on_one_core)(function, task) for task in tasks)
@@ -118,8 +117,6 @@ class Runner:
 
 @cache
 def _cores() -> int:
-    from joblib import cpu_count  # it knows the quotas of containers, but is slow to import
-
     return int(cpu_count())
 
 
@@ -131,6 +128,6 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _on_one_core(function: Callable[[Any], Result], task: Any) -> Result:
+def _on_one_core[Result](function: Callable[[Any], Result], task: Any) -> Result:
     _libraries().limit(limits=1)
     return function(task)

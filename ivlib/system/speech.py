@@ -46,7 +46,7 @@ class Speech:
     columns: Columns
     rows: Integers
 
-    def take(self, rows: Integers | Mask) -> "Speech":
+    def take(self, rows: Integers | Mask) -> Speech:
         utterances = [self.utterances[row] for row in np.arange(len(self.rows))[rows]]
         return replace(self, utterances=utterances, columns=self.columns.take(rows), rows=self.rows[rows])
 
@@ -179,7 +179,7 @@ def _stamp(path: str) -> tuple[object, ...]:
     """What tells one file, and one state of it, from any other. A link has the stamp of its target."""
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return (path,)
     folder, name = os.path.split(os.path.abspath(path))
     real = os.path.realpath(path) if os.path.islink(path) else os.path.join(_real_folder(folder), name)

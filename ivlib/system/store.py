@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
+lazy from filelock import FileLock
 
 from ivlib.files import atomic, cache_dir
 
@@ -31,7 +32,7 @@ ALIGNMENT = 16  # bytes; the header is padded to a multiple of it
 def code(*patterns: str) -> str:
     """A hash of modules, such as "numerics/vad". A stage puts its code among its inputs, so an edit is never missed."""
     package = Path(__file__).parents[1]
-    paths = [path for pattern in ("system/store", *patterns) for path in sorted(package.glob(f"{pattern}.py"))]
+    paths = [*sorted(package.glob(f"{pattern}.py")) for pattern in ("system/store", *patterns)]
     return digest(*(path.read_bytes() for path in paths))
 
 
@@ -80,7 +81,7 @@ class Store:
                     array = arrays[key] = np.empty(shape, kind)
                     if file.readinto(_bytes(array)) < array.nbytes or _checksum(key, array) != checksum:
                         return None
-        except (FileNotFoundError, ValueError, TypeError, SyntaxError):  # NumPy parses some types as Python does
+        except FileNotFoundError, ValueError, TypeError, SyntaxError:  # NumPy parses some types as Python does
             return None
         return arrays
 
@@ -120,8 +121,6 @@ class Store:
 
     def locked(self, name: str) -> AbstractContextManager[Any]:
         """A lock that one process or thread holds at a time."""
-        from filelock import FileLock  # slow to import
-
         return FileLock(f"{self.folder}/{name}.lock")
 
     def discard(self, name: str) -> None:

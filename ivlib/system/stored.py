@@ -22,7 +22,7 @@ class StoredVectors:
     rows: Integers
 
     @classmethod
-    def of(cls, manifest: Columns, skip_bad: bool) -> "StoredVectors":
+    def of(cls, manifest: Columns, skip_bad: bool) -> StoredVectors:
         """A vector that is not finite, or is all zeros, is a bad recording."""
         columns = Columns(manifest)
         parts = _stacked(columns, "vector")
@@ -54,7 +54,7 @@ class StoredVectors:
     def key(self) -> str:
         return digest(self.parts, self.columns["long_term"], self.columns.get("precisions"))
 
-    def take(self, rows: Integers | Mask) -> "StoredVectors":
+    def take(self, rows: Integers | Mask) -> StoredVectors:
         return StoredVectors(self.parts[rows], self.columns.take(rows), self.rows[rows])
 
     def offered(self, wanted: Partitioning) -> Partitioning:
@@ -95,5 +95,5 @@ def _stacked(columns: Columns, name: str) -> Floats:
         raise InputError(f"{_origin(columns)}: every `{name}` must have one shape; got {first}, and {other}")
     try:
         return np.array(list(columns[name]), np.float32)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{_origin(columns)}: every `{name}` must be an array of numbers") from None

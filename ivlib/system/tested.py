@@ -28,7 +28,7 @@ class Counts(NamedTuple):
     nontargets: int
 
     @classmethod
-    def total(cls, counts: Iterable["Counts"]) -> "Counts":
+    def total(cls, counts: Iterable[Counts]) -> Counts:
         return cls(*map(sum, zip(*counts, strict=True)))
 
     def shortfall(self, measure: str = "eer") -> str:

@@ -5,9 +5,10 @@ Files that are given one by one are read once, and nothing of them is stored.
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
 from ivlib.corpora.audio import RECORDING_COLUMNS, Recording
 from ivlib.errors import InputError
@@ -17,10 +18,9 @@ from ivlib.system.comparison import Comparison, check_sexes, enrolment_parts, op
 from ivlib.system.embeddings import Columns, Source
 from ivlib.system.runner import Runner
 from ivlib.system.store import Memory, Store, digest
-
-if TYPE_CHECKING:
-    from ivlib.corpora.manifests import Corpus
-    from ivlib.system.model import Model
+lazy from ivlib.corpora.columns import need_labels
+lazy from ivlib.corpora.manifests import Corpus, as_manifest, read_corpus
+lazy from ivlib.system.model import Model
 
 # Audio, a file of one vector, a vector, or a manifest's row.
 Sample = Recording | Path | str | Floats | Mapping[str, Any]
@@ -48,7 +48,7 @@ class Match(NamedTuple):
 
 
 def verify(
-    model: "Model", enrolments: Sample | Sequence[Sample], test: Sample, p_target: float = 0.5, sex: str = ""
+    model: Model, enrolments: Sample | Sequence[Sample], test: Sample, p_target: float = 0.5, sex: str = ""
 ) -> Verdict:
     """Whether the test has the speaker of the enrolments, at the prior `p_target` and equal costs of error."""
     threshold = bayes_threshold(p_target)
@@ -73,15 +73,12 @@ def verify(
 
 
 def identify(
-    model: "Model", known: "Corpus", test: Sample, *, runner: Runner | None = None, skip_bad: bool = False
+    model: Model, known: Corpus, test: Sample, *, runner: Runner | None = None, skip_bad: bool = False
 ) -> list[Match]:
     """The speakers of a corpus, the likeliest first. Each enrols with all of their recordings.
 
     A recording with no speaker stands for itself, under its id. The first need not be right: see its ratio.
     """
-    from ivlib.corpora.columns import need_labels
-    from ivlib.corpora.manifests import as_manifest
-
     need_labels(manifest := as_manifest(known))
     check_sexes(model, manifest["sex"].to_numpy(str))
     tested = _open(model, [_row(test)]).embed()
@@ -113,10 +110,6 @@ def _row(sample: Sample) -> dict[str, object]:
     if isinstance(sample, Path | str):
         sample = Recording("", str(Path(sample).expanduser().absolute()))
     if hasattr(sample, "keys"):
-        import pandas as pd
-
-        from ivlib.corpora.manifests import as_manifest
-
         given: dict[str, Any] = {**sample}  # type: ignore[dict-item]
         return dict(as_manifest(pd.DataFrame([{"id": given.get("path", "the given vector")} | given])).iloc[0])
     if not isinstance(sample, Recording):
@@ -125,14 +118,12 @@ def _row(sample: Sample) -> dict[str, object]:
         return _row(Recording("", "the given vector")) | {"vector": np.asarray(sample)}
     if not sample.path.lower().endswith((".npz", ".scp")):
         return dict(zip(RECORDING_COLUMNS, sample, strict=True))
-    from ivlib.corpora.manifests import read_corpus
-
     if len(stored := read_corpus(sample.path)) > 1:
         raise InputError(f"{sample.path}: holds {len(stored)} vectors, and one is needed here; `score` takes many")
     return dict(stored.iloc[0])
 
 
-def _open(model: "Model", rows: list[dict[str, object]], sex: str = "", least_frames: int = 1) -> Source:
+def _open(model: Model, rows: list[dict[str, object]], sex: str = "", least_frames: int = 1) -> Source:
     if len({"vector" in row for row in rows}) > 1:
         raise InputError("give the enrolments and the test in one form: all as audio, or all as vectors")
     names = [name for name in rows[0] if all(name in row for row in rows)]

@@ -1,4 +1,4 @@
-"""The command line. Each command imports only what it needs, when it runs, so that it starts quickly."""
+"""The command line. Its imports are lazy, so each command loads only what it needs, and starts quickly."""
 
 import gc
 import json
@@ -8,15 +8,29 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
+lazy from zipfile import is_zipfile
 
 import typer
 from typer import Argument, Option
 from typer.core import TyperCommand, TyperGroup
+lazy import numpy as np
 
-from ivlib import __version__
+import ivlib
 from ivlib.errors import InputError, check_range
 from ivlib.files import atomic, cache_dir
 from ivlib.views.terminal import log, plain_messages, writable
+lazy from ivlib.corpora.audio import Recording
+lazy from ivlib.corpora.manifests import read_corpus
+lazy from ivlib.corpora.names import on_disk
+lazy from ivlib.corpora.trials import pair_lines, read_scores, read_trials, write_scores
+lazy from ivlib.corpora.vectors import vector_files, write_vectors
+lazy from ivlib.system import cache as kept
+lazy from ivlib.system import training
+lazy from ivlib.system.evaluation import agreeing, labelled_trials
+lazy from ivlib.system.model import Model, load
+lazy from ivlib.system.runner import Runner
+lazy from ivlib.views import decisions, evaluation
+lazy from ivlib.views.batch import run_study
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
 KALDI_LISTS = (
@@ -79,7 +93,7 @@ def main() -> None:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"ivlib {__version__}")
+        print(f"ivlib {ivlib.__version__}")
         raise typer.Exit
 
 
@@ -109,8 +123,6 @@ def study(
     jobs: Jobs = None,
 ) -> None:
     """Run the study's notebooks, and write a report."""
-    from ivlib.views.batch import run_study
-
     settings: dict[str, object] = {pair[0]: pair[1] for pair in parameters or ()}
     if skip_bad:
         settings["skip_bad"] = True
@@ -139,10 +151,6 @@ def train(
     scheduler: Scheduler = None,
 ) -> None:
     """Train a model on recordings, or stored vectors, with speaker labels."""
-    from ivlib.corpora.manifests import read_corpus
-    from ivlib.system import training
-    from ivlib.system.runner import Runner
-
     try:
         listed = None if speeds is None else tuple(map(float, speeds.split(",")))
     except ValueError:
@@ -168,12 +176,7 @@ def extract(
     scheduler: Scheduler = None,
 ) -> None:
     """Write each recording's i-vector, or UP-AVR's RN + 1 of them."""
-    from ivlib.corpora.manifests import read_corpus
-    from ivlib.corpora.vectors import vector_files, write_vectors
-    from ivlib.system.model import Model
-    from ivlib.system.runner import Runner
-
-    runner, system, manifest = Runner(jobs, scheduler), Model.load(model), read_corpus(corpus, channel)
+    runner, system, manifest = Runner(jobs, scheduler), load(model), read_corpus(corpus, channel)
     files = vector_files(output, manifest["id"])
     for file in files:
         writable(file, [model, *_files_of(corpus, manifest)])
@@ -198,14 +201,7 @@ def score(
     scheduler: Scheduler = None,
 ) -> None:
     """Write `enrol test score` for each trial."""
-    import numpy as np
-
-    from ivlib.corpora.manifests import read_corpus
-    from ivlib.corpora.trials import pair_lines, read_trials, write_scores
-    from ivlib.system.model import Model
-    from ivlib.system.runner import Runner
-
-    runner, system = Runner(jobs, scheduler), Model.load(model)
+    runner, system = Runner(jobs, scheduler), load(model)
     asked: dict[str, Any] = {"method": method, "norm": norm, "svm_c": svm_c}
     scoring = replace(system.scoring, **{name: value for name, value in asked.items() if value is not None})
     if svm_c is not None and scoring.method != "svm":
@@ -252,17 +248,13 @@ def evaluate(
     ] = None,
 ) -> None:
     """Print the EER and detection costs of a score list."""
-    from ivlib.corpora.trials import read_scores
-    from ivlib.system.evaluation import agreeing, evaluate, labelled_trials
-    from ivlib.views import evaluation
-
     check_range("the prior of a target", p_target, 1e-9, 1 - 1e-9)
     if det and det.suffix.lower() not in evaluation.FIGURE_SUFFIXES:
         raise InputError(f"{det}: the figure's name must end in one of {', '.join(evaluation.FIGURE_SUFFIXES)}")
     figure = det and writable(det, filter(None, [trials, scores, without, corpus]))
     table = labelled_trials(trials, without)
     values = read_scores(scores, table)
-    results = evaluate(table, values, p_target, corpus, by)
+    results = ivlib.evaluate(table, values, p_target, corpus, by)
     if figure:
         kept = agreeing(table, corpus, by) if corpus and by else slice(None)
         evaluation.draw_det(figure, table[kept], values[kept], scores.name, evaluation.caution(results))
@@ -281,9 +273,6 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Decide whether a recording is of the enrolled speaker. With no MODEL, the ready one decides."""
-    from ivlib.corpora.audio import Recording
-    from ivlib.views import decisions
-
     model, files = _model_and_rest(files)
     if len(files) < 2:
         raise InputError("verifying needs at least one enrolment recording and a test recording")
@@ -306,11 +295,6 @@ def identify(
     as_json: Json = False,
 ) -> None:
     """Rank the speakers of a corpus by how likely a recording is to be theirs. With no MODEL, the ready one ranks."""
-    from ivlib.corpora.audio import Recording
-    from ivlib.corpora.manifests import read_corpus
-    from ivlib.system.runner import Runner
-    from ivlib.views import decisions
-
     model, files = _model_and_rest(files, may_name_one=len(files) > 2)
     if len(files) != 2:
         raise InputError(f"identifying needs a corpus and one test recording, after any model; got {len(files)}")
@@ -325,8 +309,6 @@ def cache(
     clear: Annotated[bool, Option("--clear", help="Remove all but the downloads.")] = False,
 ) -> None:
     """Show the cache's place and size, or clear it."""
-    from ivlib.system import cache as kept
-
     if clear:
         kept.clear()
         log.info("Cleared. Downloads are kept; to remove them, delete them from %s", cache_dir() / "downloads")
@@ -336,12 +318,8 @@ def cache(
         print(f"  {kind:<16}{size / 2**20:10,.1f} MiB")
 
 
-def _model_and_rest(files: list[Path], may_name_one: bool = True) -> tuple[Any, list[Path]]:
+def _model_and_rest(files: list[Path], may_name_one: bool = True) -> tuple[Model, list[Path]]:
     """The first file is the model if it is named as one, or is an archive. Otherwise the model is the ready one."""
-    from zipfile import is_zipfile
-
-    from ivlib.system.model import load
-
     if may_name_one and (files[0].suffix == ".npz" or is_zipfile(files[0])):
         return load(files[0]), files[1:]
     return load(), files
@@ -355,7 +333,5 @@ def _sex(text: str) -> str:
 
 def _files_of(corpus: Path, manifest: Any) -> list[Path | str]:
     """A corpus's lists and audio, which no output may replace."""
-    from ivlib.corpora.names import on_disk
-
     folder = corpus.parent if corpus.suffix == ".scp" else corpus
     return [corpus, *(folder / name for name in KALDI_LISTS), *map(on_disk, manifest["path"].unique())]

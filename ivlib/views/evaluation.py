@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ivlib.corpora.protocol import FLATTERIES
 from ivlib.files import atomic
 from ivlib.views.terminal import printable
+lazy from ivlib.views import plots
 
 FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 ROWS = {
@@ -35,7 +36,7 @@ def as_text(results: dict[str, Any]) -> str:
                 cells = (format(one[key + end], form) if key + end in one else "-" for one in columns.values())
                 rows.append([name, *cells])
     widths = [max(10, *map(len, cells)) for cells in list(zip(*rows, strict=True))[1:]]
-    lines = [f"{label:<28}" + "".join(map(" {:>{}}".format, cells, widths)) for label, *cells in rows]
+    lines = [f"{label:<28}" + "".join(map(" {:>{}}".format, cells, widths, strict=False)) for label, *cells in rows]
     lines.append("* Meaningful only if the scores are log-likelihood ratios.")
     if "no_interval" in results:
         lines.append(f"There is no interval: {results['no_interval']}.")
@@ -49,8 +50,6 @@ def caution(results: dict[str, Any]) -> str:
 
 def draw_det(path: Path, trials: pd.DataFrame, scores: NDArray[np.float64], name: str, remark: str) -> None:
     """Save the DET curve of all the trials, in the format that the path's suffix names."""
-    from ivlib.views import plots
-
     target = trials["target"].to_numpy()
     figure, _ = plots.det_figure({f" {name}": scores}, target)  # a legend would hide a name that began with "_"
     plots.footer(figure, f"{target.sum():,} target and {(~target).sum():,} non-target trials. {remark}")

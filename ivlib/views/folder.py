@@ -39,9 +39,9 @@ class Folder:
         try:
             record = json.loads((self.path / RECORD).read_bytes())
             return {part: dict(record[part]) for part in ("files", "pages")}
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return {"files": {}, "pages": {}}
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError(f"{self.path / RECORD}: is damaged; choose another folder for the results") from None
 
     def check(self, names: Iterable[str]) -> None:

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from IPython import get_ipython
+lazy from tqdm.notebook import tqdm
 
 from ivlib.errors import InputError, NotEnoughDataError, check_count
 from ivlib.study import Study, open_study
@@ -91,8 +92,6 @@ def _bar(*given: Any, **options: Any) -> Any:
         return terminal_bar(*given, **options | {"disable": options.get("disable") or os.environ[TERMINAL_BARS] == "0"})
     if "JPY_SESSION_NAME" not in os.environ or sys.stderr.isatty():
         return terminal_bar(*given, **options)
-    from tqdm.notebook import tqdm
-
     return tqdm(*given, leave=False, delay=1, **options | {"disable": bool(options.get("disable"))})
 
 

@@ -50,7 +50,7 @@ def title(notebook: NotebookNode, default: str) -> str:
 
 
 def outputs_of(notebook: NotebookNode) -> list[NotebookNode]:
-    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    return [*cell.get("outputs", []) for cell in notebook.cells]
 
 
 def marks_of(output: NotebookNode) -> dict:
