@@ -1,6 +1,7 @@
 """Where chunk functions run: on this machine's threads or processes, or on a Dask cluster that shares the store."""
 
 import sys
+import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
 from contextlib import closing
@@ -19,8 +20,14 @@ Results = Generator[Any]
 
 RECORDINGS_A_PROCESS, MOST_PROCESSES = 500, 16
 
+
+class Bar(tqdm):
+    """A bar that only threads share. tqdm's own lock is one between processes, which a stopped kernel would leak."""
+
+
+Bar.set_lock(threading.RLock())
 # With `disable=None`, nothing is written unless standard error is a terminal.
-terminal_bar = partial(tqdm, leave=False, delay=0.5, mininterval=0.5, position=0, disable=None)
+terminal_bar = partial(Bar, leave=False, delay=0.5, mininterval=0.5, position=0, disable=None)
 
 
 class ClusterError(InputError):
