@@ -7,7 +7,6 @@ folder that holds LibriSpeech/.
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ import soxr
 
 import ivlib
 from benchmarks.conditions import errors
-from benchmarks.rough import RATE
+from benchmarks.rough import RATE, tune
 from ivlib.corpora.librispeech import utterance_protocol
 from ivlib.corpora.manifests import read_corpus
 from ivlib.corpora.protocol import cross_session_trials
@@ -33,15 +32,6 @@ WITH_MUSIC: dict[str, Callable[[Floats, Floats], Floats]] = {
     "after a synthetic tune": lambda speech, music: np.append(music, speech),
     "under that tune, at 0 dB": lambda speech, music: speech + np.resize(music, len(speech)),
 }
-
-
-@cache
-def tune() -> Floats:
-    """Six seconds of a buzzing instrument in the range of a voice, at unit power."""
-    times = np.arange(6 * RATE) / RATE
-    pitches = 110 * 2 ** (times // 0.3 * 7 % 18 / 12)
-    notes = sum(np.sin(2 * np.pi * k * pitches * times) / k for k in range(1, 20)) * np.sin(np.pi * times / 0.3) ** 2
-    return np.asarray(notes / notes.std())
 
 
 def corpora(test: pd.DataFrame, ocean: Path, digits: Path, scratch: Path) -> Iterator[tuple[str, pd.DataFrame]]:

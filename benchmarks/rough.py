@@ -101,3 +101,12 @@ def noise(path: Path) -> Floats:
     """A recorded noise, without the silence that pads it."""
     samples = load(Recording("", str(path)), RATE)
     return samples[: np.flatnonzero(np.abs(samples) > 1e-4)[-1] + 1]
+
+
+@cache
+def tune() -> Floats:
+    """Six seconds of a buzzing instrument in the range of a voice, at unit power."""
+    times = np.arange(6 * RATE) / RATE
+    pitches = 110 * 2 ** (times // 0.3 * 7 % 18 / 12)
+    notes = sum(np.sin(2 * np.pi * k * pitches * times) / k for k in range(1, 20)) * np.sin(np.pi * times / 0.3) ** 2
+    return np.asarray(notes / notes.std())

@@ -35,13 +35,16 @@ def test_a_speed_moves_the_spectrum_as_playing_at_that_speed_does(speed):
 def test_a_tail_falls_by_60_db_in_its_time():
     click = bands_of(np.random.default_rng(0).normal(size=RATE) * (np.arange(RATE) < 800))
     room = PLAIN._replace(wet=1.0, decay=ONES * 10 ** (-6 / 50))  # half a second
-    levels = 10 * np.log10(through(click, room, np.random.default_rng(0)).total[10:60])
+    levels = 10 * np.log10(through(click.power, click.scale, room, np.random.default_rng(0)).total[10:60])
     assert np.polyfit(np.arange(50), levels, 1)[0] * 50 == pytest.approx(-60, abs=2)
 
 
 def test_noise_is_added_at_its_level():
     clean, white = bands_of(voice(0, 0, 6, RATE)), SCALE.white / (SCALE.white / SCALE.emphasis).sum()
-    plain, noisy = (through(clean, one, np.random.default_rng(0)) for one in (PLAIN, PLAIN._replace(steady=white / 10)))
+    plain, noisy = (
+        through(clean.power, clean.scale, one, np.random.default_rng(0))
+        for one in (PLAIN, PLAIN._replace(steady=white / 10))
+    )
     assert noisy.total.sum() / plain.total.sum() == pytest.approx(1.1, abs=0.005)
 
 

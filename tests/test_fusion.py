@@ -5,13 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import scipy.linalg
+from scipy.signal import savgol_filter
 from scipy.special import logsumexp
 
+from ivlib.corpora.voices import synthesise
 from ivlib.numerics import covariance, fusion, principal, total_variability
 from ivlib.numerics.alignment import Mixture, Statistics
 from ivlib.numerics.backend import Affine, Backend, Labelled, Scoring
+from ivlib.numerics.bands import analyse
 from ivlib.numerics.cues import Cues, in_tiles
 from ivlib.numerics.metrics import equal_error_rate
+from ivlib.system.recipes import CLEAN
 
 
 def test_the_covariance_is_the_logarithm_of_the_loud_frames_own():
@@ -19,8 +23,29 @@ def test_the_covariance_is_the_logarithm_of_the_loud_frames_own():
     centred = frames - frames.mean(axis=0)
     loud = centred[frames[:, 0] > np.quantile(frames[:, 0], 0.4)] * [0.5, 0.1, 0.1 * 2**0.75, 0.1 * 3**0.75]
     expected = scipy.linalg.logm(loud.T @ loud / len(loud))[np.triu_indices(4)]
-    np.testing.assert_allclose(covariance.log_covariance(frames + 3), expected, atol=0.05)
+    deviations = covariance.evened(covariance.centred(np.float32(frames + 3)), covariance.loudest(frames[:, 0]), 0, 4)
+    np.testing.assert_allclose(covariance.log_covariance(deviations), expected, atol=0.05)
     assert np.isfinite(covariance.log_covariance(np.zeros((1, 4)))).all()
+
+
+def test_the_slopes_and_the_harmonics_follow_their_definitions_at_any_gain():
+    front_end, samples = replace(CLEAN, covariances=("slopes", "harmonics")), synthesise(0, 0, 6, 16000)
+    bands, quiet = (analyse(gain * samples, front_end.scale)[0] for gain in (1, 0.1))
+    speech, statics = front_end.speech(bands), np.float64(front_end.statics(bands))
+    loud = statics[speech, 0] >= np.sort(statics[speech, 0])[int(0.4 * speech.sum())]
+    slopes = savgol_filter(statics, 5, 1, deriv=1, axis=0, mode="nearest")[speech]
+    slopes = (slopes - slopes.mean(axis=0))[loud] * np.append(5, np.arange(1, 25) ** 0.75) / 10
+    low = (bands.power / front_end.scale.emphasis)[speech][loud][:, front_end.scale.centres < 530]
+    logs = np.log(low + 0.03 * low.mean())
+    harmonics = logs - logs.mean(axis=0) - logs.mean(axis=1, keepdims=True) + logs.mean()
+
+    def logarithm(rows):
+        own = rows.T @ rows / len(rows)
+        steadied = own + np.diag(own).mean() * 30 / len(rows) * np.eye(len(own))
+        return scipy.linalg.logm(steadied)[np.triu_indices(len(own))]
+
+    expected = np.append(logarithm(slopes), logarithm(harmonics))
+    np.testing.assert_allclose(front_end.describe_bands(quiet, speech).covariance, expected, atol=2e-3)
 
 
 def test_the_principal_start_finds_the_subspace_of_the_voices():
@@ -101,9 +126,9 @@ def test_the_fusion_finds_the_true_ratio_of_a_mixture(monkeypatch):
     monkeypatch.setattr(fusion, "GATE_RIDGE", 1e-5)
     rng, count = np.random.default_rng(0), 60_000
     shared, target = rng.random((2, count)) < 0.5
-    cues, traits = np.zeros((count, 2, 6), np.float32), np.zeros((count, 8), np.float32)
+    cues, traits = np.zeros((count, 2, 3), np.float32), np.zeros((count, 9), np.float32)
     cues[:, 0, 0] = rng.normal(1.5 * (target - 0.5) + 1.5 * shared)
-    traits[:, 3], traits[:, 6:] = rng.normal(shared, 0.3), 1
+    traits[:, 3], traits[:, 7:] = rng.normal(shared, 0.3), 1
 
     def likelihood(same):
         kinds = np.array([[0], [1]])
@@ -112,5 +137,5 @@ def test_the_fusion_finds_the_true_ratio_of_a_mixture(monkeypatch):
 
     known = {"clean": fusion.Kind(1, fusion.SCORES), "room": fusion.Kind(1, fusion.SCORES)}
     kinds = np.where(shared, "room", "clean")
-    fitted = fusion.Fusion.fit(cues, (traits, traits), target, kinds, np.ones(count), known, 1000)
+    fitted = fusion.Fusion.fit(cues, np.eye(3), (traits, traits), target, kinds, np.ones(count), known, 1000)
     assert np.abs(fitted(cues, traits, traits) - likelihood(1) + likelihood(0)).mean() < 0.05

@@ -87,8 +87,13 @@ def hissing(samples):
     return narrowed(bassless) + 0.003 * samples.std() * WHITE[: len(samples)]
 
 
+def hissing_with_bass(samples):
+    return narrowed(samples) + 0.01 * samples.std() * WHITE[: len(samples)]
+
+
 @pytest.mark.parametrize(
-    "resample", [narrowed, hissing, lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1)]
+    "resample",
+    [narrowed, hissing, hissing_with_bass, lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1)],
 )
 def test_a_model_with_no_narrow_stream_refuses_a_narrow_band_whatever_the_header(tiny_corpus, tmp_path, resample):
     run("train", tiny_corpus, "-o", tmp_path / "m.npz", "--recipe", "paper", *SMALL)
@@ -105,6 +110,13 @@ def test_a_dull_voice_is_not_a_narrow_band():
         )
         shaped = signal.lfilter([1], [1, -0.8], shaped)
         assert (quality.bandwidth(analyse(shaped, Scale(RATE, 30))[0]) < quality.NARROW_BAND) == is_narrow
+
+
+def test_a_hiss_over_a_wide_band_is_not_a_narrow_band():
+    for speaker in range(6):
+        samples = voice(speaker, 0, 3, RATE)
+        noisy = samples + 0.03 * samples.std() * WHITE[: len(samples)]
+        assert quality.bandwidth(analyse(noisy, Scale(RATE, 30))[0]) > quality.NARROW_BAND
 
 
 def test_a_corpus_of_resampled_calls_gets_a_model_at_8_khz(tmp_path):
@@ -154,3 +166,11 @@ def test_a_noise_in_an_enrolment_is_left_out(tmp_path):
         ivlib.load().verify(files, test).llr for files in (known, [known, saved(tmp_path / "n.wav", WHITE)])
     )
     assert alone != 0 and joined == pytest.approx(alone, abs=1e-3)
+
+
+def test_identify_says_why_a_speaker_with_no_speech_comes_first(tmp_path):
+    write_voice(tmp_path / "known/voice/0.wav", 0, 0, 5)
+    (tmp_path / "known/noise").mkdir()
+    saved(tmp_path / "known/noise/0.wav", WHITE)
+    printed = run("identify", tmp_path / "known", write_voice(tmp_path / "other.wav", 1, 0, 5)).stdout
+    assert printed.splitlines()[1].split() == ["0.00", "noise"] and "do not sound like speech" in printed

@@ -9,6 +9,7 @@ import soxr
 from scipy import signal
 
 import ivlib
+from benchmarks.rough import RATE, tune
 from ivlib.corpora.audio import Recording, load
 from ivlib.corpora.channels import channel
 from ivlib.corpora.librispeech import utterance_protocol
@@ -17,12 +18,9 @@ from ivlib.system.recipes import recipe
 
 pytestmark = pytest.mark.skipif(not os.environ.get("IVLIB_DATA"), reason="IVLIB_DATA does not name LibriSpeech")
 
-RATE = 16000
 BAND = signal.butter(6, [300, 3400], "bandpass", fs=RATE, output="sos")
 DITHER = np.random.default_rng(0).normal(0, 3e-5, 3 * RATE // 2)
 TIMES = np.arange(6 * RATE) / RATE
-PITCHES = 110 * 2 ** (TIMES // 0.3 * 7 % 18 / 12)
-TUNE = sum(np.sin(2 * np.pi * k * PITCHES * TIMES) / k for k in range(1, 20)) * np.sin(np.pi * TIMES / 0.3) ** 2 * 1.8
 RINGING = (np.sin(2 * np.pi * 440 * TIMES) + np.sin(2 * np.pi * 480 * TIMES)) * (TIMES % 3 < 2)
 # Waveform channels, of which training's simulation knows nothing. Each gives samples and their rate.
 CHANNELS = {
@@ -33,7 +31,7 @@ CHANNELS = {
     "8 kHz file": lambda x, key: (soxr.resample(x, RATE, 8000), 8000),
     "telephone band in mu-law": lambda x, key: (mu_law(signal.sosfilt(BAND, x)), RATE),
     "shared room, padded": lambda x, key: (np.append(DITHER, channel("mic15", RATE).record(x, key)), RATE),
-    "a tune first": lambda x, key: (np.append(x.std() * TUNE, x), RATE),
+    "a tune first": lambda x, key: (np.append(x.std() * tune(), x), RATE),
     "a ring tone, then a call": lambda x, key: (np.append(x.std() * RINGING, signal.sosfilt(BAND, x)), RATE),
     "shared room": lambda x, key: (channel("mic15", RATE).record(x, key), RATE),
 }

@@ -80,18 +80,25 @@ class Backend:
 
     @classmethod
     def fit(
-        cls, training: Labelled, projection: Any = None, impostors: Labelled | None = None, seed: int | list[int] = 0
+        cls,
+        training: Labelled,
+        projection: Any = None,
+        impostors: Labelled | None = None,
+        seed: int | list[int] = 0,
+        least_shrinkage: float = 0,
     ) -> Backend:
         """Fit a scikit-learn transformer (None for no projection), and draw backgrounds and cohorts with the seed.
 
         If the training vectors have parts, the projection learns from them all: that is UP-AVR (Section IV-B).
-        The impostors come from `training`, unless others are given.
+        The impostors come from `training`, unless others are given. `least_shrinkage` is PLDA's `least`.
         """
         if (speakers := len(np.unique(training.speakers))) < 2:
             raise NotEnoughDataError(f"training needs at least two speakers; got {speakers}")
         transform = np.asarray if projection is None else _fitted(projection, training).transform
         whole = training.vectors[:, 0]
-        plda = PLDA.estimate(_along_last_axis(transform, whole - training.centres), training.voices)
+        plda = PLDA.estimate(
+            _along_last_axis(transform, whole - training.centres), training.voices, least=least_shrinkage
+        )
         impostors = training if impostors is None else impostors
         numbers = np.unique(impostors.speakers, return_inverse=True)[1]
         rng = np.random.default_rng(seed)

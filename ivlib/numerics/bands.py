@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ivlib.numerics import vad
-from ivlib.numerics.arrays import Floats, Mask
+from ivlib.numerics.arrays import Floats, Integers, Mask
 from ivlib.numerics.spectra import Framing
 
 TILE = 256  # frames transformed at a time, so that their spectra stay in the processor's cache
+BLOCK = 16  # bands that are summed in one product
 PRE_EMPHASIS = 0.97
 KNEE = 700.0  # Hz, where the mel scale turns from linear to logarithmic
 TELEPHONE = (280.0, 3500.0)  # Hz
@@ -56,7 +58,7 @@ class Bands(NamedTuple):
     amplitude: Floats
     heard: Mask
 
-    def cut(self, frames: slice | Mask) -> Bands:
+    def cut(self, frames: slice | Integers) -> Bands:
         return Bands(self.scale, self.power[frames], self.total[frames], self.amplitude[frames], self.heard[frames])
 
     def speech(self, vad_weight: float) -> Mask:
@@ -75,7 +77,8 @@ def analyse(samples: Floats, scale: Scale, speeds: Sequence[float] = (1.0,)) -> 
         energy[start:stop] = vad.cleaned_energy(magnitudes, noise)
         np.square(magnitudes, out=magnitudes)
         for speed, power in zip(speeds, powers, strict=True):
-            np.matmul(magnitudes, mel_filters(scale, speed), out=power[start:stop])
+            for bins, columns, weights in _blocks(scale, speed):
+                np.matmul(magnitudes[:, bins], weights, out=power[start:stop, columns])
     amplitude = np.sqrt(energy * (2 / framing.size / (framing.window @ framing.window)))
     return [Bands(scale, power[:, 1:], power[:, 0], amplitude, framing.heard) for power in powers]
 
@@ -86,6 +89,17 @@ def mel_filters(scale: Scale, speed: float = 1.0) -> Floats:
     hertz, edges = speed * np.fft.rfftfreq(scale.rate // 40, 1 / scale.rate), _edges(scale)
     triangles = np.maximum(0, 1 - np.abs(np.log1p(hertz / KNEE)[:, None] - edges[1:-1]) / (edges[1] - edges[0]))
     return np.column_stack([np.ones_like(hertz), triangles * _emphasis(hertz, scale.rate)[:, None]]).astype(np.float32)
+
+
+@cache
+def _blocks(scale: Scale, speed: float) -> list[tuple[slice, slice, Floats]]:
+    """`mel_filters` less most of its zeros: the bins, the columns and the weights of a few blocks."""
+    filters, blocks = mel_filters(scale, speed), []
+    for first, last in pairwise([0, *range(1, 1 + scale.size, BLOCK), 1 + scale.size]):
+        used = np.flatnonzero(filters[:, first:last].any(axis=1))
+        bins = slice(used.min(initial=len(filters)), used.max(initial=0) + 1)
+        blocks.append((bins, slice(first, last), filters[bins, first:last].copy()))
+    return blocks
 
 
 @cache

@@ -12,8 +12,10 @@ from ivlib.numerics.spectra import FRAMES_PER_SECOND
 from ivlib.numerics.tunes import draw_instrument, with_a_tune
 
 ROOM, MICROPHONE, LINE = "room", "microphone", "line"  # the last two have little noise and reverberation
+CALL = "call"  # a room, and then a line
 TUNE = "tune"  # a loud sound that is not speech, through a mild channel
-NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.4, LINE: 1.0, TUNE: 0.2}  # of the channels that pass only a part of the band
+QUIETER = {ROOM: (0, 0), CALL: (0, 8), LINE: (20, 45), MICROPHONE: (15, 35), TUNE: (15, 35)}  # dB, than a room's noise
+NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.4, LINE: 1, CALL: 1, TUNE: 0.2}  # of channels with a band limit
 ODD_SHARE = 0.2  # of the channels that have each of a tone, a coder's hiss, a compressor and a noise gate
 
 
@@ -24,7 +26,7 @@ class Effect(NamedTuple):
     """
 
     speed: float = 1.0
-    kind: str = ""  # ROOM, MICROPHONE, LINE, TUNE, or "" for no channel
+    kind: str = ""  # ROOM, MICROPHONE, LINE, CALL, TUNE, or "" for no channel
     channel: int = 0
     occasion: int = 0
     seconds: float = np.inf
@@ -56,10 +58,11 @@ def changed(bands: Bands, effect: Effect) -> Bands:
     bands = bands.cut(slice(start, start + length))
     if not effect.kind or not bands.heard.any():
         return bands
+    power = bands.power
     if effect.kind == TUNE:
-        instrument = draw_instrument(bands.scale, effect.channel)
-        bands = bands._replace(power=with_a_tune(bands, instrument, _flicker(bands.scale), rng))
-    return through(bands, draw_channel(bands.scale, effect.kind, effect.channel), rng)
+        power = with_a_tune(bands, draw_instrument(bands.scale, effect.channel), _flicker(bands.scale), rng)
+    heard = through(power, bands.scale, draw_channel(bands.scale, effect.kind, effect.channel), rng)
+    return heard._replace(amplitude=heard.amplitude * np.sqrt(np.square(bands.amplitude).sum() / bands.total.sum()))
 
 
 @lru_cache(maxsize=2048)
@@ -80,10 +83,10 @@ def draw_channel(scale: Scale, kind: str, seed: int) -> Channel:
     if kind == MICROPHONE:  # and some microphones are far from flat
         gain *= _ratio(np.interp(height, np.linspace(0, 1, 12), rng.normal(0, rng.uniform(0, 7), 12)))
     seconds = rng.uniform(0.1, 0.9) * np.exp(-rng.uniform(0, 0.8) * height)  # in which the tail falls by 60 dB
-    quieter = 0 if kind == ROOM else rng.uniform(15, 35)
-    wet = _ratio(rng.uniform(-12, 6) - min(quieter, 13)) * (rng.random() < 0.75)
+    quieter = rng.uniform(*QUIETER[kind])
+    wet = _ratio(rng.uniform(-12, 6) - min(quieter, 13)) * (rng.random() < (0.25 if kind == LINE else 0.75))
     steady, varying = (noise(snr + quieter) for snr in rng.uniform(3, 35, 2))
-    if kind == ROOM and rng.random() < ODD_SHARE:  # a hum or a whine
+    if kind in (ROOM, CALL) and rng.random() < ODD_SHARE:  # a hum or a whine
         tone = rng.integers(scale.size)
         steady[tone] += scale.emphasis[tone] * _ratio(-rng.uniform(10, 30))
     passed = np.ones(scale.size)
@@ -101,26 +104,25 @@ def draw_channel(scale: Scale, kind: str, seed: int) -> Channel:
         "squash": rng.uniform(0.2, 0.6),
         "gated": rng.uniform(0.1, 0.45),
     }
-    allowed = {ROOM: [*oddities], MICROPHONE: ["hiss", "squash"], LINE: ["hiss"], TUNE: []}[kind]
+    allowed = {ROOM: [*oddities], MICROPHONE: ["hiss", "squash"], LINE: ["hiss"], CALL: ["hiss"], TUNE: []}[kind]
     return plain._replace(**{name: oddities[name] for name in allowed if rng.random() < ODD_SHARE})
 
 
-def through(bands: Bands, channel: Channel, rng: np.random.Generator) -> Bands:
-    """The bands as a channel hears them."""
-    times = np.arange(len(bands.power)) / channel.pace
-    flicker, weights = _flicker(bands.scale), 1 / bands.scale.emphasis
+def through(power: Floats, scale: Scale, channel: Channel, rng: np.random.Generator) -> Bands:
+    """The bands (T, bands) as a channel hears them. Their `amplitude` is in the units of the root of their `total`."""
+    times = np.arange(len(power)) / channel.pace
+    flicker, weights = _flicker(scale), 1 / scale.emphasis
     turns = rng.normal(0, channel.depth, int(times[-1]) + 2)
     wandering = np.exp(np.interp(times, np.arange(len(turns)), turns), dtype=np.float32)
-    level = (bands.power @ (channel.gain * weights)).mean()
+    level = (power @ (channel.gain * weights)).mean()
     noises = level * channel.steady, level * channel.varying / wandering.mean()
     room = channel.gain, channel.decay, np.float32(channel.wet), channel.passed
-    power = _hear(bands.power, *room, *noises, wandering, flicker, int(rng.integers(len(flicker))))
+    power = _hear(power, *room, *noises, wandering, flicker, int(rng.integers(len(flicker))))
     if channel.hiss or channel.squash or channel.gated:
-        power = _processed(power, channel, bands.scale)
+        power = _processed(power, channel, scale)
     total, magnitudes = power @ weights, np.sqrt(power * weights)
     cleaned = vad.cleaned_energy(magnitudes, magnitudes[vad.quietest(total)].mean(axis=0))
-    amplitude = np.sqrt(cleaned * (np.square(bands.amplitude).sum() / bands.total.sum()))
-    return Bands(bands.scale, power, total, amplitude, np.ones(len(total), bool))
+    return Bands(scale, power, total, np.sqrt(cleaned), np.ones(len(total), bool))
 
 
 def _processed(power: Floats, channel: Channel, scale: Scale) -> Floats:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from ivlib.numerics import vad
+from ivlib.numerics import covariance, vad
 from ivlib.numerics.arrays import Floats, Integers, Mask, kernel
 from ivlib.numerics.bands import KNEE, TELEPHONE, Bands, Scale, analyse
-from ivlib.numerics.covariance import log_covariance
+from ivlib.numerics.elementary import take_logarithms
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
 
 WARPING_WINDOW = 3 * FRAMES_PER_SECOND + 1
@@ -21,8 +21,8 @@ DECIBELS_A_NAT = 10 / float(np.log(10))
 class Description(NamedTuple):
     """A recording's features (T, D), and the means of its cepstra before they were normalised, (kept_means,).
 
-    `snr` is the level of the frame at the 80th percentile over that of the frame at the 5th, in dB. `covariance` is
-    `log_covariance`, or is empty if the front end keeps none.
+    `snr` is the level of the frame at the 80th percentile over that of the frame at the 5th, in dB. `covariance` has
+    the front end's `covariances`, end to end.
     """
 
     frames: Floats
@@ -49,8 +49,9 @@ class FrontEnd:
     dropping_notes: bool = False  # whether the VAD leaves out the held notes of music and ring tones
     step: int = 1  # one speech frame in so many is kept, since neighbours say much the same
     temperature: float = 1.0  # above 1, the UBM shares each frame among more components: see `tempered`
-    covariance: bool = False  # whether a `log_covariance` is kept too
-    bright: bool = False  # whether that has cepstra of its own, by BRIGHT, so that its errors differ more
+    # A `log_covariance` is kept of each of these: the "cepstra"; "bright" ones, by BRIGHT, whose errors differ more
+    # from the i-vector's; the cepstra's "slopes"; and the "harmonics" of the pitch.
+    covariances: tuple[str, ...] = ()
 
     @cached_property
     def scale(self) -> Scale:
@@ -60,9 +61,14 @@ class FrontEnd:
     def dimension(self) -> int:
         return (1 + self.derivatives) * (self.cepstra + 1)
 
-    @property
-    def covariance_size(self) -> int:
-        return self.covariance * (self.cepstra + 1) * (self.cepstra + 2) // 2
+    @cached_property
+    def covariance_sizes(self) -> list[int]:
+        widths = dict.fromkeys(("cepstra", "bright", "slopes"), self.cepstra + 1) | {"harmonics": len(self._harmonics)}
+        return [widths[name] * (widths[name] + 1) // 2 for name in self.covariances]
+
+    @cached_property
+    def used_bands(self) -> slice:
+        return self.scale.between(*TELEPHONE) if self.narrow else slice(None)
 
     @property
     def aligning(self) -> Integers:
@@ -86,8 +92,8 @@ class FrontEnd:
     def describe_bands(self, bands: Bands, speech: Mask) -> Description:
         """`describe`, from a recording's bands and which of its frames are speech."""
         if not speech.any():
-            means, covariance = (np.zeros(size, np.float32) for size in (self.kept_means, self.covariance_size))
-            return Description(np.empty((0, self.dimension), np.float32), means, 0.0, covariance)
+            means, covariances = (np.zeros(size, np.float32) for size in (self.kept_means, sum(self.covariance_sizes)))
+            return Description(np.empty((0, self.dimension), np.float32), means, 0.0, covariances)
         orders = [statics := self.statics(bands)]
         for _ in range(self.derivatives):
             orders.append(derivative(orders[-1]))
@@ -98,20 +104,42 @@ class FrontEnd:
         snr = DECIBELS_A_NAT * float(loud - quiet)
         kept = np.ascontiguousarray((warp(frames) if self.warping else frames)[:: self.step])
         described = Description(kept, means[1 : 1 + self.kept_means], snr)
-        if not self.covariance:
+        if not self.covariances:
             return described
-        spoken = self.statics(bands.cut(speech), *BRIGHT) if self.bright else statics.compress(speech, axis=0)
-        return described._replace(covariance=log_covariance(spoken))
+        return described._replace(covariance=self._covariances(bands, speech, frames))
+
+    def _covariances(self, bands: Bands, speech: Mask, frames: Floats) -> Floats:
+        """From the speech's `frames`, which have lost their mean."""
+        loud, width, found = covariance.loudest(frames[:, 0]), self.cepstra + 1, []
+        for name in self.covariances:
+            match name:
+                case "cepstra":
+                    deviations = covariance.evened(frames, loud, 0, width)
+                case "slopes":
+                    deviations = covariance.evened(frames, loud, width, width)
+                case "bright":
+                    bright = covariance.centred(self.statics(bands.cut(np.flatnonzero(speech)), *BRIGHT))
+                    deviations = covariance.evened(bright, loud, 0, width)
+                case "harmonics":
+                    deviations = covariance.ripple(bands.power, np.flatnonzero(speech)[loud], self._harmonics)
+            found.append(covariance.log_covariance(deviations))
+        return np.concatenate(found)
+
+    @cached_property
+    def _harmonics(self) -> Floats:
+        """What undoes the pre-emphasis of the lowest bands."""
+        return 1 / self.scale.emphasis[self.scale.between(0, covariance.HARMONICS_HZ)]
 
     def statics(self, bands: Bands, floor: float = 0.0, knee: float = KNEE) -> Floats:
         """Log energy and MFCCs of every frame, shape (T, cepstra + 1). The higher of the two floors counts."""
-        power = bands.power[:, self.scale.between(*TELEPHONE)] if self.narrow else bands.power
+        power = bands.power[:, self.used_bands]
         total = power @ np.ones(power.shape[1], np.float32) if self.narrow else bands.total
         noise = np.zeros(power.shape[1], np.float32)
         if self.subtracting:
             noise = power[bands.heard][vad.quietest(total[bands.heard])].mean(axis=0)
         levels = _floored(total, power, noise, np.float32(max(floor, self.floor)))
-        statics = np.log(levels, out=levels) @ _cepstral_basis(self.scale, self.narrow, self.cepstra, knee)
+        take_logarithms(levels)
+        statics = levels @ _cepstral_basis(self, knee)
         if not bands.heard.all():  # the step into digital silence would make outliers of the derivatives
             latest = np.maximum.accumulate(np.arange(len(total)) * bands.heard)
             statics = statics[np.maximum(latest, bands.heard.argmax())]
@@ -139,9 +167,9 @@ def _floored(total: Floats, power: Floats, noise: Floats, floor: np.float32) -> 
 
 
 @cache
-def _cepstral_basis(scale: Scale, narrow: bool, cepstra: int, knee: float) -> Floats:
+def _cepstral_basis(front_end: FrontEnd, knee: float) -> Floats:
     """Passes the energy, and takes the bands' cosines along log(1 + f / knee). With the mel's knee, it is the DCT."""
-    hertz = scale.centres[scale.between(*TELEPHONE) if narrow else slice(None), None]
+    hertz, cepstra = front_end.scale.centres[front_end.used_bands, None], front_end.cepstra
     widths = (KNEE + hertz) / (knee + hertz)
     widths /= widths.sum()
     cosines = np.cos(np.pi * (np.cumsum(widths, axis=0) - widths / 2) * np.arange(1, cepstra + 1))

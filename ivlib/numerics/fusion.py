@@ -19,12 +19,11 @@ from ivlib.numerics.traits import CHANNEL_TRAITS, Gauge
 
 # The terms of a pair: three streams' scores, its shortness, a constant, the streams' closeness, then the lesser and the
 # greater of the sides' traits. An expert takes only the first so many, since more would fit few speakers too well.
-SCORES, CLOSENESS, SHARED_TRAITS, TERMS = 5, 8, 8 + CHANNEL_TRAITS, 8 + 2 * CHANNEL_TRAITS
+SCORES, CLOSENESS, SHARED_TRAITS, TERMS = 5, 8, 14, 8 + 2 * CHANNEL_TRAITS
 CONSTANT = SCORES - 1
-COVARIANCE_SAY = 0.6  # in its stream, beside the i-vector's 1
 BOLDNESS = 3  # the size of the constant and the traits, so that the ridges hold them back less than the cues
-EXPERT_RIDGE = 0.5  # over the number of held-out speakers and the kind's share, since a rare kind has few scenes
-GATE_RIDGE, GATE_PAIRS = 0.01, 20_000
+EXPERT_RIDGE = 0.35  # over the number of held-out speakers and the kind's share, since a rare kind has few scenes
+GATE_RIDGE, GATE_PAIRS = 0.007, 20_000
 KNEES = (3, 12)  # nats against and for one speaker, beyond which more evidence counts for less
 
 
@@ -38,13 +37,14 @@ class Kind(NamedTuple):
 
 @dataclass(frozen=True)
 class Fusion:
-    """The cues' `centres` and `spreads` (2, views) on clean pairs, and the `gate` and the `experts`, (kinds, TERMS).
+    """The cues' `centres` (2, views) on clean pairs, and the `gate` and the `experts`, (kinds, TERMS).
 
+    `blends` (2, 3, views) scale the views' cues to one spread, and average those of each stream.
     Every ratio is multiplied by the `caution`.
     """
 
     centres: Floats
-    spreads: Floats
+    blends: Floats
     gate: Floats
     experts: Floats
     caution: float = 1.0
@@ -53,6 +53,7 @@ class Fusion:
     def fit(
         cls,
         cues: Floats,
+        says: Floats,
         sides: tuple[Floats, Floats],
         target: Mask,
         kinds: Labels,
@@ -62,14 +63,15 @@ class Fusion:
     ) -> Fusion:
         """From pairs of so many speakers' recordings, which count by their `shares`; for the rest, see `__call__`.
 
-        The first of the `known` kinds is the clean one.
+        `says` (3, views) has the weight of each view in each stream. The first of the `known` kinds is the clean one.
         """
         if not shares.any():
             raise NotEnoughDataError("holding speakers out needs some with two or more recordings")
         clean = shares * np.where(kinds == next(iter(known)), 1, 1e-6)
         centres = np.average(cues, axis=0, weights=clean)
         spreads = np.sqrt(np.average((cues - centres) ** 2, axis=0, weights=clean)) + 1e-6
-        design, names = terms((cues - centres) / spreads, *sides).T, np.unique(kinds[shares > 0])
+        blends = says / says.sum(axis=1, keepdims=True) / spreads[:, None]
+        design, names = terms(cues, centres, blends, *sides).T, np.unique(kinds[shares > 0])
         gate, experts = np.zeros((2, len(names), TERMS))
         for expert, name in zip(experts, names, strict=True):
             own, (share, size, lean) = kinds == name, known[name]
@@ -82,14 +84,14 @@ class Fusion:
             fitted.fit(design[sample].astype(float), kinds[sample])
             gate[-len(fitted.coef_) :] = fitted.coef_  # of two kinds, the first has no row
             gate[-len(fitted.coef_) :, CONSTANT] += fitted.intercept_ / BOLDNESS
-        return cls(centres, spreads, gate, experts)
+        return cls(centres, blends, gate, experts)
 
     def __call__(self, cues: Floats, first: Floats, second: Floats) -> Floats:
         """Each pair's log-likelihood ratio, from its `Cues` (trials, 2, views) and each side's rows of `Traits`.
 
         Doubt that a side is speech draws it to 0.
         """
-        design = terms((cues - np.float32(self.centres)) / np.float32(self.spreads), first, second)
+        design = terms(cues, self.centres, self.blends, first, second)
         leanings, odds = np.float32(self.gate) @ design, np.exp(softened(np.float32(self.experts) @ design))
         against = np.exp(leanings - leanings.max(axis=0)) / (1 + odds)
         ratios = np.log((against * odds).sum(axis=0) / against.sum(axis=0))
@@ -103,10 +105,10 @@ class Weigher(NamedTuple):
     fusion: Fusion
 
 
-def terms(cues: Floats, first: Floats, second: Floats) -> Floats:
-    """What the gate and the experts weigh, from standardised cues: shape (TERMS, trials)."""
+def terms(cues: Floats, centres: Floats, blends: Floats, first: Floats, second: Floats) -> Floats:
+    """What the gate and the experts weigh: shape (TERMS, trials)."""
     cues, first, second = (np.ascontiguousarray(np.moveaxis(one, 0, -1), np.float32) for one in (cues, first, second))
-    scores, closeness = (cues[:, ::2] + COVARIANCE_SAY * cues[:, 1::2]) / (1 + COVARIANCE_SAY)
+    scores, closeness = np.float32(blends) @ (cues - np.float32(centres[:, :, None]))
     shortness = np.log(first[CHANNEL_TRAITS] + second[CHANNEL_TRAITS] + 0.2) + 0.5  # the floor is the sessions' noise
     ends = (BOLDNESS * end(first[:CHANNEL_TRAITS], second[:CHANNEL_TRAITS]) for end in (np.minimum, np.maximum))
     return np.vstack([scores, shortness, np.full_like(shortness, BOLDNESS), closeness, *ends])

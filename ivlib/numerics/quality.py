@@ -19,6 +19,7 @@ NARROW_BAND = 4900  # Hz
 # A line that hisses has little BASS, and falls by a CLIFF from its EDGE to the noise BEYOND it.
 BASS, EDGE, BEYOND = (120, 220), (2500, TELEPHONE[1]), (4200, np.inf)  # Hz
 NO_BASS, CLIFF = 0.16, 160  # ratios of densities: -8 dB and 22 dB
+STEADY, STEP = 2.2, 60  # ratios of peaks: to the usual level above NARROW_BAND, and of those at the EDGE to those there
 LEAST_SPEECHLIKENESS, DOUBT = 0.1, 0.3
 # Below these, a recording is said to be short, noisy, narrow or not surely speech.
 LIMITS = {"length": 4.0, "noise": 28.0, "bandwidth": TREBLES[1], "speech": 0.5}
@@ -79,6 +80,8 @@ def bandwidth(bands: Bands) -> float:
     A dull utterance fades by degrees, where a line falls off a cliff. So a band must also lie 20 dB under a
     telephone's highest, unless that is empty too.
     """
+    if _is_hiss_above_a_line(bands):
+        return TELEPHONE[1]
     densities = _densities(bands)
     highest = densities[bands.scale.between(*TELEPHONE)][-1]
     least = EMPTY if highest < EMPTY else min(EMPTY, highest / 100)
@@ -107,6 +110,19 @@ def _spans(bands: Bands) -> Floats:
         return 10 * np.log10(high / (low + 1e-5 * high))
 
     return np.minimum(spans(rows), spans(loud) + PAUSES)
+
+
+def _is_hiss_above_a_line(bands: Bands) -> bool:
+    """Whether the treble is STEADY, a STEP below the speech. In a wide band, the fricatives rise out of a hiss."""
+    scale, count = bands.scale, np.count_nonzero(bands.heard)
+    if scale.centres[-1] < NARROW_BAND:
+        return False
+    edge, high = (
+        np.sort((bands.power[:, own] @ (1 / scale.white[own]))[bands.heard]) / len(scale.white[own])
+        for own in (scale.between(*EDGE), scale.between(NARROW_BAND, np.inf))
+    )
+    usual, peak = count * 3 // 10, count * 99 // 100
+    return bool(high[peak] < STEADY * high[usual] and edge[peak] > STEP * high[peak])
 
 
 def _densities(bands: Bands) -> Floats:

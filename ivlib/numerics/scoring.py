@@ -110,19 +110,19 @@ class PLDA(Rule):
     between: Floats
 
     @classmethod
-    def estimate(cls, vectors: Floats, speakers: Labels, shrinkage: float | None = None) -> PLDA:
+    def estimate(cls, vectors: Floats, speakers: Labels, shrinkage: float | None = None, least: float = 0) -> PLDA:
         """Estimate both covariances from vectors (n, D) of S speakers.
 
-        The within-speaker one is shrunk by `scatter.count_amount`, a. The between-speaker one is then shrunk toward a
-        multiple of it, by `shrinkage` or else by 1 - (1 - a) S / (S + D). With one vector a speaker, both become
-        multiples of I, and scores fall in nearly the order of cosines.
+        The within-speaker one is shrunk by `scatter.count_amount`, a, or by `least` if that is more. The
+        between-speaker one is then shrunk toward a multiple of it, by `shrinkage` or else by 1 - (1 - a) S / (S + D).
+        With one vector a speaker, both become multiples of I, and scores fall in nearly the order of cosines.
         """
         vectors = unit(vectors)
         counts, amount = scatter.classes(vectors, speakers).counts, scatter.count_amount(vectors, speakers)
         freedom = float(np.sum(1 - 1 / counts))
         between = scatter.between_scatter(vectors, speakers) / len(counts)
         within = scatter.within_scatter(vectors, speakers) / freedom if freedom else between
-        values, basis = scipy.linalg.eigh(between, scatter.shrink(within, amount))
+        values, basis = scipy.linalg.eigh(between, scatter.shrink(within, max(amount, least)))
         if shrinkage is None:
             shrinkage = 1 - (1 - amount) * len(counts) / (len(counts) + vectors.shape[1])
         check_range("shrinkage", shrinkage, 0, 1)

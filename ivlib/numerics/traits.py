@@ -16,7 +16,10 @@ from ivlib.numerics.backend import Affine
 from ivlib.numerics.effects import ROOM, TUNE
 from ivlib.numerics.quality import TREBLES, Quality
 
-CLEAN, NARROW = 0, 4  # among the views: the i-vectors of those streams. The views before the second hear all bands.
+type Streams = Sequence[Sequence[Floats]]  # each stream's views of n recordings, the i-vectors first
+
+CLEAN, NARROW = 0, 2  # among the streams. Those before the second hear all the bands.
+GAUGED = 2  # views of each of those that the regression reads
 PENALTY = 0.3  # of the ridge regression, for each of its inputs
 
 
@@ -29,6 +32,7 @@ class Traits(NamedTuple):
     roughness: Floats  # noise and reverberation
     smallness: Floats  # of the voice, as a child's is
     tunefulness: Floats  # how much is music, or another loud sound that is not speech
+    flatness: Floats  # how little the bands in a telephone's range rise and fall
     shortness: Floats  # one over the seconds of speech
     speechlikeness: Floats
 
@@ -36,7 +40,7 @@ class Traits(NamedTuple):
         return np.column_stack(self).astype(np.float32)
 
 
-CHANNEL_TRAITS = 6
+CHANNEL_TRAITS = 7
 
 
 class Familiar(NamedTuple):
@@ -74,35 +78,37 @@ class Gauge:
         cls,
         familiar: tuple[Familiar, Familiar],
         quality: Quality,
-        views: Sequence[Floats],
+        streams: Streams,
         kinds: Labels,
         speeds: Floats,
         folds: Integers,
     ) -> tuple[Gauge, Traits]:
         """From copies whose effects are known. Also gives their traits, each from a fit that lacked its fold."""
-        inputs = _inputs(quality, views)
+        inputs = _inputs(quality, streams)
         wanted = np.column_stack([2 * (kinds == ROOM), 5 * np.log(speeds), 2 * (kinds == TUNE)])
         ridge = make_pipeline(StandardScaler(), Ridge(PENALTY * inputs.shape[1]))
         held_out = cross_val_predict(ridge, inputs, wanted, cv=PredefinedSplit(folds))
         gauge = cls(*familiar, Affine.read_off(ridge.fit(inputs, wanted).predict, inputs[:64]))
-        return gauge, gauge._traits(quality, views, held_out)
+        return gauge, gauge._traits(quality, streams, held_out)
 
-    def __call__(self, quality: Quality, views: Sequence[Floats]) -> Traits:
-        return self._traits(quality, views, self.regression(_inputs(quality, views)))
+    def __call__(self, quality: Quality, streams: Streams) -> Traits:
+        return self._traits(quality, streams, self.regression(_inputs(quality, streams)))
 
-    def _traits(self, quality: Quality, views: Sequence[Floats], regressed: Floats) -> Traits:
+    def _traits(self, quality: Quality, streams: Streams, regressed: Floats) -> Traits:
         roughness, smallness, tunefulness = regressed.clip(0, 1).T
         return Traits(
             width=np.interp(quality.treble, (TREBLES[0], -35), (0, 1)),
-            strangeness=np.interp(self.whole.distances(views[CLEAN]), (1.2, 4), (0, 1.5)),
-            inner_strangeness=np.interp(self.inner.distances(views[NARROW]), (1.2, 3), (0, 1)),
+            strangeness=np.interp(self.whole.distances(streams[CLEAN][0]), (1.2, 4), (0, 1.5)),
+            inner_strangeness=np.interp(self.inner.distances(streams[NARROW][0]), (1.2, 3), (0, 1)),
             roughness=roughness,
             smallness=smallness,
             tunefulness=tunefulness,
+            flatness=np.interp(quality.contrast, (15, 45), (1, 0)),
             shortness=(1 / quality.speech_seconds).clip(0.05, 3),
             speechlikeness=quality.speechlikeness,
         )
 
 
-def _inputs(quality: Quality, views: Sequence[Floats]) -> Floats:
-    return np.column_stack([*views[:NARROW], quality.contrast, np.log(quality.speech_seconds)])
+def _inputs(quality: Quality, streams: Streams) -> Floats:
+    views = [*own[:GAUGED] for own in streams[:NARROW]]
+    return np.column_stack([*views, quality.contrast, np.log(quality.speech_seconds)])

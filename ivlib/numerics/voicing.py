@@ -21,12 +21,13 @@ VOWEL_EDGES = np.array([250, 500, 800, 1150, 1550, 2000, 2600, 3400])  # Hz
 GLANCE, STRETCH, MOST_STRETCHES = 2, 8, 60  # seconds, seconds, and a count
 # For each sign of speech, the value at which it begins to count, and that at which it counts in full.
 SIGNS = {
-    "frames": (2, 12),  # voiced at a human pitch
+    "frames": (2, 20),  # voiced at a human pitch
     "share": (0.04, 0.16),  # theirs, of the loud frames
     "pitch": (370, 280),  # Hz: the lower quartile
     "shrill": (0.6, 0.3),  # the share of the voiced frames that are too high
     "gliding": (0.28, 0.42),  # the share in which the pitch moves
     "vowels": (3.2, 4.6),  # dB: how far the spectrum's shape varies in its three main directions
+    "pace": (4.8, 6.5),  # dB: how far a band of that shape moves in four voiced frames, at the median
 }
 
 
@@ -58,7 +59,7 @@ def signs_of_speech(samples: Floats, rate: int) -> dict[str, float]:
     smooth = loud & is_voiced[1:] & is_voiced[:-1] & (steps < 8)
     voiced = smooth & (np.convolve(smooth, [1, 0, 1], "same") > 0)
     human = voiced & (HUMAN[0] < pitches) & (pitches < HUMAN[1])
-    if human.sum() < 4:
+    if human.sum() <= 4:
         return {}
     shapes = 10 * np.log10(colours[human] / levels[human, None] + 1e-4)
     variances = np.linalg.eigvalsh(np.cov((shapes - shapes.mean(axis=1, keepdims=True)).T))[-3:]
@@ -69,6 +70,7 @@ def signs_of_speech(samples: Floats, rate: int) -> dict[str, float]:
         "shrill": np.mean(pitches[voiced] >= HUMAN[1]),
         "gliding": np.mean(steps[human] > 0),
         "vowels": np.abs(variances.prod()) ** (1 / 6),
+        "pace": np.sort(np.abs(shapes[4:] - shapes[:-4]).max(axis=1))[len(shapes) // 2 - 2],
     }
 
 

@@ -17,7 +17,7 @@ from ivlib.system.hearing import Utterance, restore
 from ivlib.system.runner import Runner
 from ivlib.system.store import Arrays, Store, code, digest, entry
 
-CODE = ("numerics/arrays", "numerics/alignment", "numerics/tempered", "system/aligned")
+CODE = ("numerics/arrays", "numerics/alignment", "numerics/elementary", "numerics/tempered", "system/aligned")
 SMALL = 5000  # products to align a frame. Below this, the files and the interpreter take more time than the sums.
 
 _building = threading.Lock()

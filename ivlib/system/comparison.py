@@ -15,7 +15,7 @@ from ivlib.numerics.enrolments import Enrolments
 from ivlib.numerics.fusion import Weigher
 from ivlib.numerics.partitioning import WHOLE, Partitioning
 from ivlib.numerics.quality import LEAST_SPEECHLIKENESS, LIMITS, NARROW_BAND, Quality
-from ivlib.numerics.traits import Traits
+from ivlib.numerics.traits import Streams, Traits
 from ivlib.system.embedders import LEAST_RATE, IVectorEmbedder
 from ivlib.system.embeddings import Columns, Embeddings, Source
 from ivlib.system.faults import usable_rows
@@ -55,7 +55,8 @@ class Comparison:
             return None
         if not isinstance(calibration, Weigher):
             return calibration(self.scores(self.model.scoring))
-        cues = Cues.of((self.model.backend, *self.model.streams), *self._views, self._sexes)
+        enrolled, tests = ([*views for views in streams] for streams in self._streams)
+        cues = Cues.of((self.model.backend, *self.model.streams), enrolled, tests, self._sexes)
         first, second = (traits.as_rows() for traits in self._traits(calibration))
         ratios = np.empty(len(self.pairs[0]), np.float32)
 
@@ -97,21 +98,22 @@ class Comparison:
         return self.enrolled.columns.quality().take(rows).pooled(sizes), self.tests.columns.quality()
 
     def _traits(self, weigher: Weigher) -> list[Traits]:
-        return list(map(weigher.gauge, self._qualities, self._views, strict=False))
+        return list(map(weigher.gauge, self._qualities, self._streams, strict=False))
 
     @cached_property
-    def _views(self) -> tuple[list[Floats], list[Floats]]:
-        """Each back end's vectors, of the enrolments and then of the tests.
+    def _streams(self) -> tuple[Streams, Streams]:
+        """The views of the enrolments and then of the tests.
 
         An enrolment is taken as one long recording. PLDA would take its recordings for independent evidence, though
         they often share a session.
         """
-        edges = np.cumsum([len(one.groups[0].mean) for one in (self.model.backend, *self.model.streams)])[:-1]
+        assert isinstance(self.model.embedder, IVectorEmbedder)
+        split = self.model.embedder.split_views
         rows, sizes = self._members
         enrolled, tests = (
             np.hstack([side.with_long_term()[:, 0], side.columns["streams"]]) for side in (self.enrolled, self.tests)
         )
-        return np.hsplit(Enrolments(enrolled[rows, None], sizes).centres(), edges), np.hsplit(tests, edges)
+        return split(Enrolments(enrolled[rows, None], sizes).centres()), split(tests)
 
 
 def can_judge(model: Model, *sides: Columns) -> bool:

@@ -10,32 +10,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from ivlib.numerics.arrays import Integers
-from ivlib.numerics.effects import LINE, MICROPHONE, ROOM, TUNE, Effect
+from ivlib.numerics.effects import CALL, LINE, MICROPHONE, ROOM, TUNE, Effect
 from ivlib.system.embeddings import Columns
 
 ENOUGH = 25  # recordings of a voice; more cost time, and gain little
 ROOMS = 1000  # that training draws from; the scenes have others
 CLEAN, VOICE = "clean", "voice"  # the latter stands for people unlike any in training, such as children
 SCENES = (
-    CLEAN,
-    ROOM,
-    LINE,
-    MICROPHONE,
-    TUNE,
-    CLEAN,
-    ROOM,
-    MICROPHONE,
-    VOICE,
-    ROOM,
-    CLEAN,
-    TUNE,
-    LINE,
-    MICROPHONE,
-    ROOM,
+    *(CLEAN, ROOM, LINE, MICROPHONE, TUNE, CALL, CLEAN, ROOM, MICROPHONE),
+    *(VOICE, ROOM, CLEAN, TUNE, LINE, MICROPHONE, CALL, ROOM),
 )
 STRANGE_SPEEDS = (0.85, 1.15, 1.25, 1.35)
 SCENE_SPEAKERS = 8  # about
-SCENE_COPIES = 3000  # to within a factor of 1.5, if there are that many
+SCENE_COPIES = 6000  # to within a factor of 1.5, if there are that many
 MOST_TAKES = 16  # of one recording
 SHORTENED_SHARE = 0.4
 

@@ -3,11 +3,15 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from ivlib.corpora.audio import holds_vectors
 from ivlib.errors import InputError
+from ivlib.numerics.arrays import Floats
 from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.quality import Quality
 from ivlib.numerics.total_variability import Extractor
+from ivlib.numerics.traits import Streams
 from ivlib.system.aligned import Aligner
 from ivlib.system.embeddings import Columns, Source
 from ivlib.system.extraction import Extraction
@@ -71,6 +75,16 @@ class IVectorEmbedder:
     @property
     def kept_means(self) -> int:
         return self.front_end.kept_means
+
+    @property
+    def view_sizes(self) -> list[list[int]]:
+        """The dimension of each view of each stream, starting with this one."""
+        return [[one.dimension + one.kept_means, *one.front_end.covariance_sizes] for one in (self, *self.streams)]
+
+    def split_views(self, joined: Floats) -> Streams:
+        """From all the views of n recordings, side by side."""
+        views = iter(np.hsplit(joined, np.cumsum(np.concatenate(self.view_sizes))))
+        return [[next(views) for _ in sizes] for sizes in self.view_sizes]
 
     @cached_property
     def fingerprint(self) -> str:

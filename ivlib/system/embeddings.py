@@ -53,7 +53,7 @@ class Embeddings:
 
     `columns` has the manifest's columns and what was measured on the way. For i-vectors, that is their
     `Quality`, `snr` in dB, the mean cepstra `long_term` (n, S), the diagonals of the posterior `precisions` (n, K), and
-    all the further `views` of a model with `streams`, side by side.
+    all the further views of a model with `streams`, side by side.
     """
 
     parts: Floats
@@ -91,10 +91,6 @@ class Embeddings:
     def with_long_term(self) -> Floats:
         """What a model's back end sees: `parts`, each followed by the long-term means. Shape (n, R N + 1, K + S)."""
         return long_term.append(self.parts, self.columns["long_term"])
-
-    def views(self) -> list[Floats]:
-        """What a stream's two back ends see of the whole recordings: `with_long_term`, and the `covariance`."""
-        return [self.with_long_term()[:, 0], self.columns["covariance"]]
 
 
 class Source(Protocol):

@@ -82,8 +82,9 @@ class Extraction:
         parts = np.hstack([gather(cut, "ivectors") for cut in cuts])
         columns = self.columns.adding(precisions=gather(cuts[0], "precisions"))
         if self.streams:
-            others = [*one.embed(WHOLE, kept_in).views() for one in self.streams]
-            columns["streams"] = np.hstack([columns.pop("covariance"), *others])
+            others = [one.embed(WHOLE, kept_in) for one in self.streams]
+            views = [*(one.with_long_term()[:, 0], one.columns["covariance"]) for one in others]
+            columns["streams"] = np.hstack([columns.pop("covariance"), *views])
         return Embeddings(parts, columns)
 
     def unheard(self, folds: Integers, wanted: Mask, partitioning: Partitioning) -> Floats:

@@ -59,7 +59,7 @@ class Utterance:
 class Summary(NamedTuple):
     """What an ear knows of a recording once it has been read. `fault` is "" if it could be.
 
-    The `numbers` are the count of its frames, its MEASURES, its long-term means and its covariance.
+    The `numbers` are the count of its frames, its MEASURES, its long-term means and its covariances.
     """
 
     fault: str
@@ -90,11 +90,11 @@ class Summary(NamedTuple):
 
     @staticmethod
     def columns(summaries: list[Summary], front_end: FrontEnd) -> dict[str, Any]:
-        edges = np.cumsum([1, len(MEASURES), front_end.kept_means, front_end.covariance_size])
+        edges = np.cumsum([1, len(MEASURES), front_end.kept_means, sum(front_end.covariance_sizes)])
         numbers = np.reshape([summary.numbers for summary in summaries], (-1, edges[-1]))
         _, measures, means, covariance = np.hsplit(numbers, edges[:-1])
         columns = dict(zip(MEASURES, measures.T.copy(), strict=True)) | {"long_term": means.astype(np.float32)}
-        return columns | ({"covariance": covariance.astype(np.float32)} if front_end.covariance else {})
+        return columns | ({"covariance": covariance.astype(np.float32)} if front_end.covariances else {})
 
 
 def store_features(store: Store, task: Mapping[Recording, Mapping[str, Version]]) -> dict[str, list[Summary]]:

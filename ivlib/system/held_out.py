@@ -4,9 +4,11 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from ivlib.errors import NotEnoughDataError
 from ivlib.numerics import covariance, traits
@@ -14,7 +16,7 @@ from ivlib.numerics.arrays import Floats, Integers, Labels, Mask
 from ivlib.numerics.backend import Backend
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, hold_out
 from ivlib.numerics.cues import Cues
-from ivlib.numerics.effects import LINE, MICROPHONE, ROOM, TUNE
+from ivlib.numerics.effects import CALL, LINE, MICROPHONE, ROOM, TUNE
 from ivlib.numerics.fusion import CLOSENESS, SCORES, SHARED_TRAITS, Fusion, Kind, Weigher
 from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.projections import ShrinkageWCCN
@@ -32,14 +34,16 @@ APART = "apart"  # a pair whose sides are in different scenes
 ONE_LINE = "one line"  # such a pair, with one side clean and the other on a line
 KINDS = {
     CLEAN: Kind(6, SCORES),
-    APART: Kind(3.5, SCORES, -1),
+    APART: Kind(4.5, SCORES, -1),
     ONE_LINE: Kind(1.5, SCORES, -1),
     ROOM: Kind(3, SHARED_TRAITS),
     LINE: Kind(1.5, CLOSENESS),
+    CALL: Kind(1.5, CLOSENESS),
     MICROPHONE: Kind(3, SHARED_TRAITS),
     VOICE: Kind(1, SHARED_TRAITS),
     TUNE: Kind(1.5, SHARED_TRAITS),
 }
+SAYS = {"cepstra": 0.55, "bright": 0.55, "slopes": 0.35, "harmonics": 0.35}  # of a covariance, beside the i-vector's 1
 MOST_PAIRS = 4000  # of each kind and class, in each fold
 FEW_PAIRS = 30  # a kind with fewer of either class counts for less
 CAUTION = 0.75  # scales ratios that were learnt within sessions, where a voice varies too little
@@ -59,17 +63,22 @@ def calibration_of(training: Labelled, source: Source, recipe: Recipe, kept_mean
 
 
 class View(NamedTuple):
-    """What one back end sees: its training vectors with their folds, and its vectors of the `copies.scenes`."""
+    """What one back end sees: its training vectors with their folds, and its vectors of the `copies.scenes`.
+
+    `say` is its weight in its stream.
+    """
 
     training: Labelled
     folds: Integers
     kept_means: int
     scenes: Floats
     recipe: Recipe
+    say: float = 1.0
+    least_shrinkage: float = 0.0
 
     def backend(self, without: int | None = None) -> Backend:
         """Fitted to every fold, or to all but one."""
-        return self.recipe.fit_backend(self.training[self.folds != without], self.kept_means)
+        return self.recipe.fit_backend(self.training[self.folds != without], self.kept_means, self.least_shrinkage)
 
 
 def views_of(
@@ -82,29 +91,33 @@ def views_of(
     runner: Runner,
 ) -> list[View]:
     """A stream's i-vectors and its covariances. A scene's i-vector is from a T that has not heard its fold."""
-    unheard = Embeddings(as_strangers(extractors, scenes, scenes.columns["fold"], runner), scenes.columns).views()
-    covariances = speech.columns.labelled(speech.columns["covariance"])
-    return [
-        View(training, folds, speech.front_end.kept_means, unheard[0], recipe),
-        View(covariances, folds, 0, unheard[1], replace(recipe, projection=ShrinkageWCCN(covariance.SHRINKAGE))),
-    ]
+    front_end, shrunk = speech.front_end, replace(recipe, projection=ShrinkageWCCN(covariance.SHRINKAGE))
+    unheard = Embeddings(as_strangers(extractors, scenes, scenes.columns["fold"], runner), scenes.columns)
+    views = [View(training, folds, front_end.kept_means, unheard.with_long_term()[:, 0], recipe)]
+    for name, (start, stop) in zip(
+        front_end.covariances, pairwise([0, *np.cumsum(front_end.covariance_sizes)]), strict=True
+    ):
+        own, of_scenes = (one.columns["covariance"][:, start:stop] for one in (speech, scenes))
+        views.append(View(speech.columns.labelled(own), folds, 0, of_scenes, shrunk, SAYS[name], covariance.SHRINKAGE))
+    return views
 
 
-def fusion_of(views: Sequence[View], scenes: Columns, recipe: Recipe, runner: Runner) -> Weigher:
+def fusion_of(streams: Sequence[Sequence[View]], scenes: Columns, recipe: Recipe, runner: Runner) -> Weigher:
     """The gauge and the fusion, from the scenes' copies and their pairs."""
     pairs, kinds = _pairs(scenes, recipe.seed)
     whole, inner = (
         Familiar.fit(view.training.vectors[:, 0, -view.kept_means :], view.folds)
-        for view in (views[traits.CLEAN], views[traits.NARROW])
+        for view in (streams[traits.CLEAN][0], streams[traits.NARROW][0])
     )
     effects = scenes["kind"], np.array([effect.speed for effect in scenes["effect"]])
-    gauge, found = Gauge.fit(
-        (whole, inner), scenes.quality(), [view.scenes for view in views], *effects, scenes["fold"]
-    )
-    cues, rows = _cues(views, scenes, pairs, runner), found.as_rows()
+    of_scenes = [[view.scenes for view in views] for views in streams]
+    gauge, found = Gauge.fit((whole, inner), scenes.quality(), of_scenes, *effects, scenes["fold"])
+    cues, rows = _cues([*views for views in streams], scenes, pairs, runner), found.as_rows()
+    says = block_diag(*([view.say for view in views] for views in streams))
     names, speakers = np.unique(scenes["speaker"].astype(str), return_inverse=True)
     shares = _shares(kinds, pairs.target, speakers[pairs.enrol])
-    fusion = Fusion.fit(cues, (rows[pairs.enrol], rows[pairs.test]), pairs.target, kinds, shares, KINDS, len(names))
+    sides = rows[pairs.enrol], rows[pairs.test]
+    fusion = Fusion.fit(cues, says, sides, pairs.target, kinds, shares, KINDS, len(names))
     labelled = scenes.take(scenes["session"] != "")
     if len(labelled["id"]) and spans_sessions(labelled["speaker"], labelled["session"]):
         return Weigher(gauge, fusion)

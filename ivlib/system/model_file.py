@@ -18,7 +18,7 @@ from ivlib.numerics.normalisation import Cohort
 from ivlib.numerics.partitioning import Partitioning
 from ivlib.numerics.scoring import PLDA
 from ivlib.numerics.total_variability import Extractor
-from ivlib.numerics.traits import NARROW, Familiar, Gauge
+from ivlib.numerics.traits import GAUGED, NARROW, Familiar, Gauge
 from ivlib.system.aligned import mixture_arrays
 from ivlib.system.embedders import Embedder, IVectorEmbedder, VectorReader
 from ivlib.system.recipes import RATES
@@ -111,19 +111,20 @@ def _fields(settings: Parts, arrays: Parts) -> Parts:
         _check({"calibration": np.array(settings["calibration"])}, calibration=(2,))
         fields["calibration"] = Calibration(*settings["calibration"])
     if streams := [_embedder(one, _under(f"stream{i}", arrays)) for i, one in enumerate(settings.get("streams", ()))]:
-        sizes = [
-            n for one in (embedder, *streams) for n in (one.dimension + one.kept_means, one.front_end.covariance_size)
-        ]
-        fields["embedder"] = replace(embedder, streams=tuple(streams))
-        fields["streams"] = tuple(_backend(_under(f"view{i}", arrays), sexes, n) for i, n in enumerate(sizes[1:]))
-        fields["calibration"] = _weigher(arrays, sizes, embedder.kept_means, streams[-1].kept_means)
+        fields["embedder"] = embedder = replace(embedder, streams=tuple(streams))
+        _, *sizes = np.concatenate(embedder.view_sizes)
+        fields["streams"] = tuple(_backend(_under(f"view{i}", arrays), sexes, n) for i, n in enumerate(sizes))
+        fields["calibration"] = _weigher(arrays, embedder.view_sizes, embedder.kept_means, streams[-1].kept_means)
     return fields
 
 
 def _embedder(settings: Parts, arrays: Parts) -> Any:
     if "vectors" in settings:
         return _typed(VectorReader, settings["vectors"])
-    front_end, ubm = _typed(FrontEnd, settings["front_end"]), _under("ubm", arrays)
+    named, ubm = dict(settings["front_end"]), _under("ubm", arrays)
+    covariances = tuple(named.pop("covariances", ()))
+    front_end = replace(_typed(FrontEnd, named), covariances=covariances)
+    _need(all(front_end.covariance_sizes), "the list of covariances")
     _need(front_end.rate in RATES and front_end.step > 0 and front_end.cepstra < front_end.bands, "the front end")
     shape = len(ubm["weights"]), front_end.dimension
     _check(ubm, weights=shape[:1], means=shape, variances=shape)
@@ -149,14 +150,14 @@ def _backend(arrays: Parts, sexes: list[str], dimension: int) -> Backend:
     return Backend(Affine(arrays["matrix"], arrays["offset"]), PLDA(**plda), groups)
 
 
-def _weigher(arrays: Parts, sizes: list[int], *kept_means: int) -> Weigher:
+def _weigher(arrays: Parts, sizes: list[list[int]], *kept_means: int) -> Weigher:
     fusion, regression, *familiar = (_under(name, arrays) for name in ("fusion", "regression", "whole", "inner"))
-    cues, kinds = (2, 6), (len(fusion["gate"]), TERMS)
-    _check(fusion, centres=cues, spreads=cues, gate=kinds, experts=kinds, caution=())
-    _check(regression, matrix=(sum(sizes[:NARROW]) + 2, 3), offset=(3,))
+    views, kinds = sum(map(len, sizes)), (len(fusion["gate"]), TERMS)
+    _check(fusion, centres=(2, views), blends=(2, 3, views), gate=kinds, experts=kinds, caution=())
+    _check(regression, matrix=(sum(sum(own[:GAUGED]) for own in sizes[:NARROW]) + 2, 3), offset=(3,))
     for one, size in zip(familiar, kept_means, strict=True):
         _check(one, mean=(size,), whitening=(size, size))
-    _need(len(sizes) == cues[1] and min(fusion["spreads"].min(), fusion["caution"], kinds[0]) > 0, "the fusion")
+    _need(len(sizes) == 3 and fusion["blends"].min() >= 0 and min(fusion["caution"], kinds[0]) > 0, "the fusion")
     return Weigher(Gauge(Familiar(**familiar[0]), Familiar(**familiar[1]), Affine(**regression)), Fusion(**fusion))
 
 

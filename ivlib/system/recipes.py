@@ -83,18 +83,21 @@ class Recipe:
         named = {"lda_wccn": projections.lda_wccn(), "none": None}
         return named.get(self.projection, projections.ShrinkageWCCN())
 
-    def fit_backend(self, training: Labelled, kept_means: int) -> Backend:
+    def fit_backend(self, training: Labelled, kept_means: int, least_shrinkage: float = 0) -> Backend:
         """The recipe's back end, as a model holds it, for vectors that end in so many long-term means."""
         varied = long_term.through_random_microphones(training.vectors, kept_means, np.random.default_rng(self.seed))
-        backend = Backend.fit(replace(training, vectors=varied), self.projection_estimator(), training, self.seed)
+        projection = self.projection_estimator()
+        backend = Backend.fit(replace(training, vectors=varied), projection, training, self.seed, least_shrinkage)
         samples = training.vectors[:64, 0] - training.centres[:64]
         return replace(backend, projection=Affine.read_off(backend.projection, samples))
 
 
 _SHARED = FrontEnd(bands=60, warping=False, vad_weight=0.999, dropping_notes=True, derivatives=1, step=2)
-CLEAN = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24, temperature=3.0, bright=True)
-ROUGH = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24, subtracting=True, floor=3e-3)
-NARROW = replace(_SHARED, cepstra=19, aligning_cepstra=5, kept_means=19, narrow=True, floor=3e-4, temperature=2.0)
+_WIDE = replace(_SHARED, cepstra=24, aligning_cepstra=8, kept_means=24)
+_THIN = replace(_SHARED, cepstra=19, aligning_cepstra=5, kept_means=19, narrow=True)
+CLEAN = replace(_WIDE, temperature=3.0, covariances=("bright", "slopes", "harmonics"))
+ROUGH = replace(_WIDE, subtracting=True, floor=3e-3, covariances=("cepstra", "harmonics"))
+NARROW = replace(_THIN, floor=3e-4, temperature=2.0, covariances=("cepstra", "slopes"))
 RECIPES = {
     "paper": Recipe(FrontEnd(), PAPER_COMPONENTS, PAPER_RANK, (1.0,), "lda_wccn", Scoring("cosine", "zt"), False),
     "default": Recipe(

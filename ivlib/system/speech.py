@@ -22,7 +22,7 @@ from ivlib.system.hearing import EVERYTHING, Ear, Summary, Utterance, Version, s
 from ivlib.system.runner import Runner
 from ivlib.system.store import Store, code, digest, entry
 
-NUMERICS = ("spectra", "vad", "bands", "effects", "tunes", "features", "covariance", "quality", "voicing")
+NUMERICS = ("spectra", "vad", "bands", "effects", "tunes", "elementary", "features", "covariance", "quality", "voicing")
 CODE = (
     "corpora/audio",
     "corpora/compressed",

@@ -14,6 +14,7 @@ from ivlib.corpora.manifests import Corpus, as_manifest
 from ivlib.errors import InputError, NotEnoughDataError
 from ivlib.numerics.backend import Scoring
 from ivlib.numerics.calibration import held_out_folds
+from ivlib.numerics.features import FrontEnd
 from ivlib.numerics.labelled import MIN_GROUP_SPEAKERS, Labelled, is_natural
 from ivlib.numerics.partitioning import WHOLE, Partitioning
 from ivlib.numerics.projections import SingularScatterError
@@ -78,7 +79,7 @@ def fit_embedder(manifest: pd.DataFrame, recipe: Recipe, runner: Runner, skip_ba
         return reader, stored
 
     def requests(usable: Columns, speeds: Sequence[float]) -> list[Request]:
-        return [Request(copies.voices(usable, speeds), recipe.front_end)]
+        return [Request(copies.voices(usable, speeds), replace(recipe.front_end, covariances=()))]
 
     (speech,) = _speeches(columns, recipe, runner, skip_bad, requests)
     extractor = _extractor(speech, *_sizes(speech, recipe), recipe, runner)
@@ -106,7 +107,7 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
         folds = held_out_folds(natural["speaker"], natural["session"], natural["sex"], seed)  # T sums by them
         scenes = copies.scenes(natural, folds, recipe.seed)
         heard = [
-            Request(copies.some_voices(usable, speeds, share, seed), replace(front_end, covariance=True), NOTHING)
+            Request(copies.some_voices(usable, speeds, share, seed), _with_covariances(front_end), NOTHING)
             for front_end, share in (Stream(recipe.front_end), *recipe.streams)
         ]
         return heard + [Request(scenes, one.front_end, CHANNEL) for one in heard]
@@ -125,10 +126,10 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
         folds = np.array([fold_of.get(speaker, -1) for speaker in speech.columns["speaker"]])
         extractors = refine(_extractor(speech, *sizes, recipe, runner, to_refine=True), speech, folds, runner, by_em)
         training = _labelled(Extraction(Aligner(speech.store, extractors[None]), speech, runner), partitioning)
-        trained += held_out.views_of(training, speech, folds, extractors, its_scenes, recipe, runner)
+        trained.append(held_out.views_of(training, speech, folds, extractors, its_scenes, recipe, runner))
         embedders.append(IVectorEmbedder(speech.front_end, extractors[None]))
         sizes, partitioning = (recipes.stream_sizes(*sizes) if speech is heard[0] else sizes), WHOLE
-    first, *others = runner.local().map(held_out.View.backend, trained)
+    first, *others = runner.local().map(held_out.View.backend, [*views for views in trained])
     model = Model(embedders[0], first, recipe.scoring, None, recipe.calibrated, recipe.partitioning)
     try:
         weigher = held_out.fusion_of(trained, scenes[0].columns, recipe, runner)
@@ -139,6 +140,10 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
     return replace(
         model, embedder=replace(embedders[0], streams=tuple(embedders[1:])), calibration=weigher, streams=streams
     )
+
+
+def _with_covariances(front_end: FrontEnd) -> FrontEnd:
+    return replace(front_end, covariances=front_end.covariances or ("cepstra",))
 
 
 def _speeches(

@@ -39,7 +39,9 @@ def ranking_in_words(model: Model, matches: list[Match]) -> str:
         lines.append(_why_no_ratio(model))
     elif not any(match.llr for match in matches):
         lines.append("There is no evidence: the recording does not sound like speech.")
-    elif best <= 0:
+    elif best == 0:
+        lines.append("No ratio is above 0, and one of 0 means that a speaker's recordings do not sound like speech.")
+    elif best < 0:
         lines.append("No ratio is above 0, so the recording may be of none of them.")
     elif best < WEAK:
         lines.append("The evidence is weak: even the first has under ten to one.")
