@@ -32,7 +32,13 @@ WITHOUT = {
     "rough training copies": {"streams": (Stream(ROUGH.front_end), NARROW)},
     "added voices": {"speeds": (1,)},
 }
-SILENCED = {"the covariances": np.s_[:, :, 1::2], "closeness": np.s_[:, 1]}  # cues that are set to 0
+VIEWS = np.array([*("i-vector", *one.covariances) for one in (CLEAN, ROUGH.front_end, NARROW.front_end)])
+# Cues that are set to 0.
+SILENCED = {
+    "the covariances": np.s_[:, :, VIEWS != "i-vector"],
+    "the harmonics and the slopes": np.s_[:, :, np.isin(VIEWS, ("harmonics", "slopes"))],
+    "closeness": np.s_[:, 1],
+}
 
 
 def table(inputs: Inputs) -> Iterator[Line]:

@@ -9,6 +9,7 @@ from scipy.signal import savgol_filter
 from scipy.special import logsumexp
 
 from ivlib.corpora.voices import synthesise
+from ivlib.errors import InputError
 from ivlib.numerics import covariance, fusion, principal, total_variability
 from ivlib.numerics.alignment import Mixture, Statistics
 from ivlib.numerics.backend import Affine, Backend, Labelled, Scoring
@@ -139,3 +140,9 @@ def test_the_fusion_finds_the_true_ratio_of_a_mixture(monkeypatch):
     kinds = np.where(shared, "room", "clean")
     fitted = fusion.Fusion.fit(cues, np.eye(3), (traits, traits), target, kinds, np.ones(count), known, 1000)
     assert np.abs(fitted(cues, traits, traits) - likelihood(1) + likelihood(0)).mean() < 0.05
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"covariances": ("pitch",)}, "pitch"), ({"derivatives": 0}, "slopes")])
+def test_a_covariance_that_cannot_be_made_is_refused(change, cause):
+    with pytest.raises(InputError, match=cause):
+        replace(CLEAN, **change)

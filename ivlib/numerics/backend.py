@@ -96,9 +96,8 @@ class Backend:
             raise NotEnoughDataError(f"training needs at least two speakers; got {speakers}")
         transform = np.asarray if projection is None else _fitted(projection, training).transform
         whole = training.vectors[:, 0]
-        plda = PLDA.estimate(
-            _along_last_axis(transform, whole - training.centres), training.voices, least=least_shrinkage
-        )
+        projected = _along_last_axis(transform, whole - training.centres)
+        plda = PLDA.estimate(projected, training.voices, least=least_shrinkage)
         impostors = training if impostors is None else impostors
         numbers = np.unique(impostors.speakers, return_inverse=True)[1]
         rng = np.random.default_rng(seed)

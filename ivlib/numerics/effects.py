@@ -11,7 +11,7 @@ from ivlib.numerics.bands import Bands, Scale, analyse
 from ivlib.numerics.spectra import FRAMES_PER_SECOND
 from ivlib.numerics.tunes import draw_instrument, with_a_tune
 
-ROOM, MICROPHONE, LINE = "room", "microphone", "line"  # the last two have little noise and reverberation
+ROOM, MICROPHONE, LINE = "room", "microphone", "line"  # the last two have less noise and reverberation
 CALL = "call"  # a room, and then a line
 TUNE = "tune"  # a loud sound that is not speech, through a mild channel
 QUIETER = {ROOM: (0, 0), CALL: (0, 8), LINE: (20, 45), MICROPHONE: (15, 35), TUNE: (15, 35)}  # dB, than a room's noise

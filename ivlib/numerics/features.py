@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from ivlib.errors import InputError
 from ivlib.numerics import covariance, vad
 from ivlib.numerics.arrays import Floats, Integers, Mask, kernel
 from ivlib.numerics.bands import KNEE, TELEPHONE, Bands, Scale, analyse
@@ -15,6 +16,13 @@ from ivlib.numerics.spectra import FRAMES_PER_SECOND
 
 WARPING_WINDOW = 3 * FRAMES_PER_SECOND + 1
 BRIGHT = 1e-3, 4000.0  # a floor, and a knee in Hz that resolves the treble more finely than the mel scale's does
+# What a `log_covariance` can be of, with its weight in its stream beside the i-vector's 1.
+COVARIANCES = {
+    "cepstra": 0.55,
+    "bright": 0.55,  # cepstra by BRIGHT, whose errors differ more from the i-vector's
+    "slopes": 0.35,  # of the cepstra
+    "harmonics": 0.35,  # of the pitch
+}
 DECIBELS_A_NAT = 10 / float(np.log(10))
 
 
@@ -49,9 +57,13 @@ class FrontEnd:
     dropping_notes: bool = False  # whether the VAD leaves out the held notes of music and ring tones
     step: int = 1  # one speech frame in so many is kept, since neighbours say much the same
     temperature: float = 1.0  # above 1, the UBM shares each frame among more components: see `tempered`
-    # A `log_covariance` is kept of each of these: the "cepstra"; "bright" ones, by BRIGHT, whose errors differ more
-    # from the i-vector's; the cepstra's "slopes"; and the "harmonics" of the pitch.
-    covariances: tuple[str, ...] = ()
+    covariances: tuple[str, ...] = ()  # those of the COVARIANCES that are kept
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.covariances) - set(COVARIANCES):
+            raise InputError(f"a covariance is of {', '.join(COVARIANCES)}; got {unknown.pop()!r}")
+        if "slopes" in self.covariances and self.derivatives < 1:
+            raise InputError("the covariance of the slopes needs a derivative")
 
     @cached_property
     def scale(self) -> Scale:
@@ -63,7 +75,7 @@ class FrontEnd:
 
     @cached_property
     def covariance_sizes(self) -> list[int]:
-        widths = dict.fromkeys(("cepstra", "bright", "slopes"), self.cepstra + 1) | {"harmonics": len(self._harmonics)}
+        widths = dict.fromkeys(COVARIANCES, self.cepstra + 1) | {"harmonics": len(self._harmonics)}
         return [widths[name] * (widths[name] + 1) // 2 for name in self.covariances]
 
     @cached_property

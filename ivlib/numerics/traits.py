@@ -18,7 +18,7 @@ from ivlib.numerics.quality import TREBLES, Quality
 
 type Streams = Sequence[Sequence[Floats]]  # each stream's views of n recordings, the i-vectors first
 
-CLEAN, NARROW = 0, 2  # among the streams. Those before the second hear all the bands.
+CLEAN, NARROW = 0, 2  # among the streams. Those before the narrow one hear all the bands.
 GAUGED = 2  # views of each of those that the regression reads
 PENALTY = 0.3  # of the ridge regression, for each of its inputs
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from ivlib.numerics.backend import Backend
 from ivlib.numerics.calibration import Calibration, calibrate_held_out, hold_out
 from ivlib.numerics.cues import Cues
 from ivlib.numerics.effects import CALL, LINE, MICROPHONE, ROOM, TUNE
+from ivlib.numerics.features import COVARIANCES
 from ivlib.numerics.fusion import CLOSENESS, SCORES, SHARED_TRAITS, Fusion, Kind, Weigher
 from ivlib.numerics.labelled import Labelled
 from ivlib.numerics.projections import ShrinkageWCCN
@@ -43,7 +43,6 @@ KINDS = {
     VOICE: Kind(1, SHARED_TRAITS),
     TUNE: Kind(1.5, SHARED_TRAITS),
 }
-SAYS = {"cepstra": 0.55, "bright": 0.55, "slopes": 0.35, "harmonics": 0.35}  # of a covariance, beside the i-vector's 1
 MOST_PAIRS = 4000  # of each kind and class, in each fold
 FEW_PAIRS = 30  # a kind with fewer of either class counts for less
 CAUTION = 0.75  # scales ratios that were learnt within sessions, where a voice varies too little
@@ -94,11 +93,11 @@ def views_of(
     front_end, shrunk = speech.front_end, replace(recipe, projection=ShrinkageWCCN(covariance.SHRINKAGE))
     unheard = Embeddings(as_strangers(extractors, scenes, scenes.columns["fold"], runner), scenes.columns)
     views = [View(training, folds, front_end.kept_means, unheard.with_long_term()[:, 0], recipe)]
-    for name, (start, stop) in zip(
-        front_end.covariances, pairwise([0, *np.cumsum(front_end.covariance_sizes)]), strict=True
-    ):
-        own, of_scenes = (one.columns["covariance"][:, start:stop] for one in (speech, scenes))
-        views.append(View(speech.columns.labelled(own), folds, 0, of_scenes, shrunk, SAYS[name], covariance.SHRINKAGE))
+    edges = np.cumsum(front_end.covariance_sizes)[:-1]
+    covariances = (np.hsplit(one.columns["covariance"], edges) for one in (speech, scenes))
+    for name, own, of_scenes in zip(front_end.covariances, *covariances, strict=True):
+        labelled = speech.columns.labelled(own)
+        views.append(View(labelled, folds, 0, of_scenes, shrunk, COVARIANCES[name], covariance.SHRINKAGE))
     return views
 
 
