@@ -29,12 +29,13 @@ def no_long_work(cache_folder):
 def test_all_bad_recordings_are_reported_together(tiny_model, tmp_path, out, command):
     corpus = write_corpus(tmp_path / "c", 2, 2)
     causes = {"empty": "empty", "text": "decoded", "silent": "no speech", "nan": "NaN", "brief": "speech"}
-    causes |= {"gone": "missing", "narrow": "6000 Hz, below the"}
+    causes |= {"gone": "missing", "narrow": "6000 Hz, below the", "huge": "beyond 1e+12"}
     files = {name: corpus / f"s0/{name}.wav" for name in causes}
     files["empty"].touch()
     files["text"].write_text("not audio")
     soundfile.write(files["silent"], np.zeros(16000), 16000)
     soundfile.write(files["nan"], np.append(voice(0, 0, 3, 16000), np.nan), 16000, "FLOAT")
+    soundfile.write(files["huge"], np.append(voice(0, 0, 3, 16000), 1e20), 16000, "FLOAT")
     soundfile.write(files["brief"], voice(0, 0, 3, 16000)[:1600], 16000)
     write_voice(files["narrow"], rate=6000)
     names = ["s0/0.wav", "s1/0.wav", *(f"s0/{name}.wav" for name in causes)]
@@ -47,7 +48,7 @@ def test_all_bad_recordings_are_reported_together(tiny_model, tmp_path, out, com
         "verify": [tiny_model, *(corpus / name for name in names)],
     }
     heading, *lines = refuse(command, *words[command], output=None if command == "verify" else out).splitlines()
-    assert heading == "7 bad recordings:"
+    assert heading == "8 bad recordings:"
     for line, (name, cause) in zip(sorted(lines), sorted(causes.items()), strict=True):
         assert cause in line.partition(f"{files[name]}: ")[2]
 

@@ -15,6 +15,7 @@ import ivlib
 from ivlib.corpora.manifests import read_corpus
 from ivlib.numerics import quality
 from ivlib.numerics.bands import Scale, analyse
+from ivlib.numerics.features import FrontEnd
 from ivlib.system.model import READY
 
 pytest_plugins = ["commands"]
@@ -87,13 +88,24 @@ def hissing(samples):
     return narrowed(bassless) + 0.003 * samples.std() * WHITE[: len(samples)]
 
 
+def muffled_and_hissing(samples):
+    muffled = signal.sosfilt(signal.butter(8, 700, fs=RATE, output="sos"), samples)
+    return muffled + 0.003 * muffled.std() * WHITE[: len(samples)]
+
+
 def hissing_with_bass(samples):
     return narrowed(samples) + 0.01 * samples.std() * WHITE[: len(samples)]
 
 
 @pytest.mark.parametrize(
     "resample",
-    [narrowed, hissing, hissing_with_bass, lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1)],
+    [
+        narrowed,
+        hissing,
+        hissing_with_bass,
+        muffled_and_hissing,
+        lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1),
+    ],
 )
 def test_a_model_with_no_narrow_stream_refuses_a_narrow_band_whatever_the_header(tiny_corpus, tmp_path, resample):
     run("train", tiny_corpus, "-o", tmp_path / "m.npz", "--recipe", "paper", *SMALL)
@@ -174,3 +186,8 @@ def test_identify_says_why_a_speaker_with_no_speech_comes_first(tmp_path):
     saved(tmp_path / "known/noise/0.wav", WHITE)
     printed = run("identify", tmp_path / "known", write_voice(tmp_path / "other.wav", 1, 0, 5)).stdout
     assert printed.splitlines()[1].split() == ["0.00", "noise"] and "do not sound like speech" in printed
+
+
+def test_a_front_end_that_cannot_share_the_streams_bands_is_refused(tiny_corpus):
+    with pytest.raises(ivlib.InputError, match="30 bands"):
+        ivlib.train(tiny_corpus, front_end=FrontEnd())

@@ -119,6 +119,17 @@ def test_vectors_that_do_not_suit_the_model_are_refused(tiny_model, model, tiny_
     assert "holds vectors, not a model" in message(tmp_path / "x.npz", tiny_corpus)
 
 
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [(lambda x: np.hstack([x, x]), "must have"), (lambda x: x[:, 1:], "must have"), (lambda x: x * np.nan, "NaN")],
+)
+def test_changed_streams_are_refused(tiny_model, tiny_corpus, tiny_trials, tmp_path, change, cause):
+    run("extract", tiny_model, tiny_corpus, "-o", tmp_path / "x.npz")
+    with np.load(tmp_path / "x.npz") as archive:
+        np.savez(tmp_path / "y.npz", **{**archive, "streams": change(archive["streams"])})
+    assert cause in refuse("score", tiny_model, tmp_path / "y.npz", tiny_trials, "-o", tmp_path / "s")
+
+
 def test_a_file_of_the_first_release_still_opens_and_scores(tiny_corpus, tiny_trials, tmp_path):
     model = ivlib.train(tiny_corpus, "paper", components=8, rank=6)
     embeddings = model.embed(tiny_corpus)

@@ -34,6 +34,7 @@ BLOCK_FRAMES = 1 << 18
 OVERSHOOT_SECONDS = 0.5  # how far a segment may end past its file, as in Kaldi, since lists round their times
 PLAIN = re.compile(rb"RIFX|FORM|(?:RIFF|RF64)....WAVE.*?fmt ....(?:[\x01\x03\x06\x07\x38\x40]\x00|\xfe\xff)", re.DOTALL)
 UNKNOWN_FRAMES = 2**63 - 1  # libsndfile's length for a FLAC file that was written to a pipe
+LOUDEST = 1e12  # far past any float file that is scaled as integers; more would overflow the powers
 CANCELLED = 0.2  # the energy of the channels' sum over the sum of their energies; unrelated channels give 1
 
 
@@ -54,7 +55,7 @@ RECORDING_COLUMNS = ("id", "path", "channel", "start", "end", "copy_channel")  #
 def recordings(manifest: Any) -> list[Recording]:
     """What `load` needs of each row of a manifest."""
     ids, paths, *others = (manifest[name].tolist() for name in RECORDING_COLUMNS)
-    return list(map(Recording, ids, map(on_disk, paths), *others, strict=False))
+    return list(map(Recording, ids, map(on_disk, paths), *others, strict=True))
 
 
 def holds_vectors(manifest: Any) -> bool:
@@ -142,8 +143,8 @@ def _mixed(block: Samples, channel: str, energies: NDArray[np.float64]) -> Sampl
         mono = sum(block.T[1:], block.T[0])  # far faster than a sum over the short axis
         energies += np.vdot(mono, mono), np.vdot(block, block)
         mono /= block.shape[1]
-    if not np.isfinite(mono).all():
-        raise InputError("holds NaN or infinite samples")
+    if not np.abs(mono).max(initial=0) <= LOUDEST:
+        raise InputError(f"holds NaN samples, or ones beyond {LOUDEST:g}")
     return mono
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,6 @@ Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Labels = NDArray[Any]
 Mask = NDArray[np.bool_]
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:

@@ -14,7 +14,8 @@ from ivlib.numerics.tunes import draw_instrument, with_a_tune
 ROOM, MICROPHONE, LINE = "room", "microphone", "line"  # the last two have less noise and reverberation
 CALL = "call"  # a room, and then a line
 TUNE = "tune"  # a loud sound that is not speech, through a mild channel
-QUIETER = {ROOM: (0, 0), CALL: (0, 8), LINE: (20, 45), MICROPHONE: (15, 35), TUNE: (15, 35)}  # dB, than a room's noise
+# The range of dB by which a kind's noise, and up to a point its reverberation, lie under a room's.
+QUIETER = {ROOM: (0, 0), CALL: (0, 8), LINE: (20, 45), MICROPHONE: (15, 35), TUNE: (15, 35)}
 NARROW_SHARE = {ROOM: 0.15, MICROPHONE: 0.4, LINE: 1, CALL: 1, TUNE: 0.2}  # of channels with a band limit
 ODD_SHARE = 0.2  # of the channels that have each of a tone, a coder's hiss, a compressor and a noise gate
 

@@ -19,6 +19,7 @@ from ivlib.numerics.traits import CHANNEL_TRAITS, Gauge
 
 # The terms of a pair: three streams' scores, its shortness, a constant, the streams' closeness, then the lesser and the
 # greater of the sides' traits. An expert takes only the first so many, since more would fit few speakers too well.
+# SHARED_TRAITS ends before the lesser flatness, which is for the gate alone.
 SCORES, CLOSENESS, SHARED_TRAITS, TERMS = 5, 8, 14, 8 + 2 * CHANNEL_TRAITS
 CONSTANT = SCORES - 1
 BOLDNESS = 3  # the size of the constant and the traits, so that the ridges hold them back less than the cues

@@ -19,7 +19,8 @@ NARROW_BAND = 4900  # Hz
 # A line that hisses has little BASS, and falls by a CLIFF from its EDGE to the noise BEYOND it.
 BASS, EDGE, BEYOND = (120, 220), (2500, TELEPHONE[1]), (4200, np.inf)  # Hz
 NO_BASS, CLIFF = 0.16, 160  # ratios of densities: -8 dB and 22 dB
-STEADY, STEP = 2.2, 60  # ratios of peaks: to the usual level above NARROW_BAND, and of those at the EDGE to those there
+STEADY = 2.2  # the most by which a hiss peaks above its usual power
+STEPS = {EDGE: 60, TELEPHONE: 5000}  # how far the speech in a range peaks above a hiss that has no speech under it
 LEAST_SPEECHLIKENESS, DOUBT = 0.1, 0.3
 # Below these, a recording is said to be short, noisy, narrow or not surely speech.
 LIMITS = {"length": 4.0, "noise": 28.0, "bandwidth": TREBLES[1], "speech": 0.5}
@@ -113,16 +114,21 @@ def _spans(bands: Bands) -> Floats:
 
 
 def _is_hiss_above_a_line(bands: Bands) -> bool:
-    """Whether the treble is STEADY, a STEP below the speech. In a wide band, the fricatives rise out of a hiss."""
-    scale, count = bands.scale, np.count_nonzero(bands.heard)
-    if scale.centres[-1] < NARROW_BAND:
+    """Whether all above NARROW_BAND is STEADY, and far below the speech. Fricatives would rise out of such a hiss.
+
+    Unlike the test in `_densities`, it needs no loss of bass. `treble` has its own test of steadiness.
+    """
+    if bands.scale.centres[-1] < NARROW_BAND:
         return False
-    edge, high = (
-        np.sort((bands.power[:, own] @ (1 / scale.white[own]))[bands.heard]) / len(scale.white[own])
-        for own in (scale.between(*EDGE), scale.between(NARROW_BAND, np.inf))
-    )
-    usual, peak = count * 3 // 10, count * 99 // 100
-    return bool(high[peak] < STEADY * high[usual] and edge[peak] > STEP * high[peak])
+
+    def usual_and_peak(hertz: tuple[float, float]) -> Floats:
+        own = bands.scale.between(*hertz)
+        white = bands.scale.white[own]
+        ordered = np.sort((bands.power[:, own] @ (1 / white / len(white)))[bands.heard])
+        return ordered[[len(ordered) * 3 // 10, len(ordered) * 99 // 100]]
+
+    usual, peak = usual_and_peak((NARROW_BAND, np.inf))
+    return bool(peak < STEADY * usual) and any(usual_and_peak(hertz)[1] > step * peak for hertz, step in STEPS.items())
 
 
 def _densities(bands: Bands) -> Floats:

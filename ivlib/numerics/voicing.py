@@ -18,6 +18,7 @@ PITCHES = np.geomspace(60, 1200, 300)  # Hz, in steps of 1%
 HUMAN = (68, 400)  # Hz
 HARMONIC_BINS = 100
 VOWEL_EDGES = np.array([250, 500, 800, 1150, 1550, 2000, 2600, 3400])  # Hz
+LAG = 4  # frames
 GLANCE, STRETCH, MOST_STRETCHES = 2, 8, 60  # seconds, seconds, and a count
 # For each sign of speech, the value at which it begins to count, and that at which it counts in full.
 SIGNS = {
@@ -27,7 +28,7 @@ SIGNS = {
     "shrill": (0.6, 0.3),  # the share of the voiced frames that are too high
     "gliding": (0.28, 0.42),  # the share in which the pitch moves
     "vowels": (3.2, 4.6),  # dB: how far the spectrum's shape varies in its three main directions
-    "pace": (4.8, 6.5),  # dB: how far a band of that shape moves in four voiced frames, at the median
+    "pace": (4.8, 6.5),  # dB: how far a band of that shape moves in LAG voiced frames, at the median
 }
 
 
@@ -59,10 +60,11 @@ def signs_of_speech(samples: Floats, rate: int) -> dict[str, float]:
     smooth = loud & is_voiced[1:] & is_voiced[:-1] & (steps < 8)
     voiced = smooth & (np.convolve(smooth, [1, 0, 1], "same") > 0)
     human = voiced & (HUMAN[0] < pitches) & (pitches < HUMAN[1])
-    if human.sum() <= 4:
+    if human.sum() <= LAG:
         return {}
     shapes = 10 * np.log10(colours[human] / levels[human, None] + 1e-4)
     variances = np.linalg.eigvalsh(np.cov((shapes - shapes.mean(axis=1, keepdims=True)).T))[-3:]
+    moves = np.abs(shapes[LAG:] - shapes[:-LAG]).max(axis=1)
     return {
         "frames": human.sum(),
         "share": human.sum() / loud.sum(),
@@ -70,7 +72,7 @@ def signs_of_speech(samples: Floats, rate: int) -> dict[str, float]:
         "shrill": np.mean(pitches[voiced] >= HUMAN[1]),
         "gliding": np.mean(steps[human] > 0),
         "vowels": np.abs(variances.prod()) ** (1 / 6),
-        "pace": np.sort(np.abs(shapes[4:] - shapes[:-4]).max(axis=1))[len(shapes) // 2 - 2],
+        "pace": np.sort(moves)[len(moves) // 2],
     }
 
 

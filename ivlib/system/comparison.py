@@ -98,7 +98,7 @@ class Comparison:
         return self.enrolled.columns.quality().take(rows).pooled(sizes), self.tests.columns.quality()
 
     def _traits(self, weigher: Weigher) -> list[Traits]:
-        return list(map(weigher.gauge, self._qualities, self._streams, strict=False))
+        return list(map(weigher.gauge, self._qualities, self._streams, strict=True))
 
     @cached_property
     def _streams(self) -> tuple[Streams, Streams]:

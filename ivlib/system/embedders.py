@@ -83,7 +83,7 @@ class IVectorEmbedder:
 
     def split_views(self, joined: Floats) -> Streams:
         """From all the views of n recordings, side by side."""
-        views = iter(np.hsplit(joined, np.cumsum(np.concatenate(self.view_sizes))))
+        views = iter(np.hsplit(joined, np.cumsum(np.concatenate(self.view_sizes))[:-1]))
         return [[next(views) for _ in sizes] for sizes in self.view_sizes]
 
     @cached_property
@@ -96,11 +96,15 @@ class IVectorEmbedder:
         if holds_vectors(manifest):
             reader = VectorReader(self.dimension, self.kept_means, self.fingerprint)
             stored = reader.open(manifest, runner, store, least_frames, skip_bad)
+            origin = stored.columns["path"][0] or "the table"
             if self.streams and (lacking := {"streams", *Quality._fields} - stored.columns.keys()):
                 raise InputError(
-                    f"{stored.columns['path'][0] or 'the table'}: the model also needs {', '.join(sorted(lacking))}, "
+                    f"{origin}: the model also needs {', '.join(sorted(lacking))}, "
                     "as `ivlib extract` writes them to an .npz file"
                 )
+            further = int(np.concatenate(self.view_sizes)[1:].sum())
+            if self.streams and (shape := stored.columns["streams"].shape[1:]) != (further,):
+                raise InputError(f"{origin}: each row of `streams` must have {further} numbers; got {shape}")
             return stored
         embedders = (self, *self.streams)
         requests = [Request(manifest, one.front_end) for one in embedders]

@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecuto
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
@@ -15,7 +15,6 @@ lazy from joblib import Parallel, cpu_count, delayed
 
 from ivlib.errors import InputError, check_range
 
-Result = TypeVar("Result")
 Results = Generator[Any]
 
 RECORDINGS_A_PROCESS, MOST_PROCESSES = 500, 16
@@ -69,7 +68,7 @@ class Runner:
             return self
         return Runner(count, bar=self.bar, processes=True)
 
-    def map(self, function: Callable[[Any], Result], tasks: Sequence[Any], title: str = "") -> Iterator[Result]:
+    def map[Result](self, function: Callable[[Any], Result], tasks: Sequence[Any], title: str = "") -> Iterator[Result]:
         """The function's result for each task, in order. A title asks for a progress bar."""
         if not tasks:
             return

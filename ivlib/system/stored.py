@@ -34,7 +34,8 @@ class StoredVectors:
         columns |= {
             name: _stacked(manifest, name) for name in ("long_term", "precisions", "streams") if name in manifest
         }
-        finite = np.isfinite(parts).all(axis=(1, 2)) & np.isfinite(columns["long_term"]).all(axis=1)
+        scored = [parts, *(columns[name] for name in ("long_term", "streams") if name in columns)]
+        finite = np.all([np.isfinite(one).all(axis=tuple(range(1, one.ndim))) for one in scored], axis=0)
         faults = {"its vector holds NaN or infinity": ~finite, "its vector is all zeros": ~parts[:, 0].any(axis=1)}
         causes = np.select(list(faults.values()), list(faults), "").tolist()
         rows = usable_rows(recordings(columns), causes, skip_bad)

@@ -107,7 +107,7 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
         folds = held_out_folds(natural["speaker"], natural["session"], natural["sex"], seed)  # T sums by them
         scenes = copies.scenes(natural, folds, recipe.seed)
         heard = [
-            Request(copies.some_voices(usable, speeds, share, seed), _with_covariances(front_end), NOTHING)
+            Request(copies.some_voices(usable, speeds, share, seed), _as_stream(front_end, recipe.front_end), NOTHING)
             for front_end, share in (Stream(recipe.front_end), *recipe.streams)
         ]
         return heard + [Request(scenes, one.front_end, CHANNEL) for one in heard]
@@ -142,8 +142,11 @@ def _fused_model(rows: pd.DataFrame, recipe: Recipe, runner: Runner, skip_bad: b
     )
 
 
-def _with_covariances(front_end: FrontEnd) -> FrontEnd:
-    return replace(front_end, covariances=front_end.covariances or ("cepstra",))
+def _as_stream(front_end: FrontEnd, first: FrontEnd) -> FrontEnd:
+    """Streams share the first one's bands, and each has a covariance."""
+    if front_end.bands != first.bands:
+        raise InputError(f"the front end has {first.bands} bands, and a stream {front_end.bands}; give streams=()")
+    return replace(front_end, covariances=tuple(front_end.covariances) or ("cepstra",))
 
 
 def _speeches(
