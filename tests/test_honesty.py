@@ -88,22 +88,12 @@ def hissing(samples):
     return narrowed(bassless) + 0.003 * samples.std() * WHITE[: len(samples)]
 
 
-def muffled_and_hissing(samples):
-    muffled = signal.sosfilt(signal.butter(8, 700, fs=RATE, output="sos"), samples)
-    return muffled + 0.003 * muffled.std() * WHITE[: len(samples)]
-
-
-def hissing_with_bass(samples):
-    return narrowed(samples) + 0.01 * samples.std() * WHITE[: len(samples)]
-
-
 @pytest.mark.parametrize(
     "resample",
     [
         narrowed,
         hissing,
         hissing_with_bass,
-        muffled_and_hissing,
         lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1),
     ],
 )
@@ -184,7 +174,7 @@ def test_identify_says_why_a_speaker_with_no_speech_comes_first(tmp_path):
     write_voice(tmp_path / "known/voice/0.wav", 0, 0, 5)
     (tmp_path / "known/noise").mkdir()
     saved(tmp_path / "known/noise/0.wav", WHITE)
-    printed = run("identify", tmp_path / "known", write_voice(tmp_path / "other.wav", 1, 0, 5)).stdout
+    printed = run("identify", tmp_path / "known", write_voice(tmp_path / "other.wav", 5, 0, 5)).stdout
     assert printed.splitlines()[1].split() == ["0.00", "noise"] and "do not sound like speech" in printed
 
 

@@ -19,8 +19,6 @@ NARROW_BAND = 4900  # Hz
 # A line that hisses has little BASS, and falls by a CLIFF from its EDGE to the noise BEYOND it.
 BASS, EDGE, BEYOND = (120, 220), (2500, TELEPHONE[1]), (4200, np.inf)  # Hz
 NO_BASS, CLIFF = 0.16, 160  # ratios of densities: -8 dB and 22 dB
-STEADY = 2.2  # the most by which a hiss peaks above its usual power
-STEPS = {EDGE: 60, TELEPHONE: 5000}  # how far the speech in a range peaks above a hiss that has no speech under it
 LEAST_SPEECHLIKENESS, DOUBT = 0.1, 0.3
 # Below these, a recording is said to be short, noisy, narrow or not surely speech.
 LIMITS = {"length": 4.0, "noise": 28.0, "bandwidth": TREBLES[1], "speech": 0.5}
@@ -81,8 +79,6 @@ def bandwidth(bands: Bands) -> float:
     A dull utterance fades by degrees, where a line falls off a cliff. So a band must also lie 20 dB under a
     telephone's highest, unless that is empty too.
     """
-    if _is_hiss_above_a_line(bands):
-        return TELEPHONE[1]
     densities = _densities(bands)
     highest = densities[bands.scale.between(*TELEPHONE)][-1]
     least = EMPTY if highest < EMPTY else min(EMPTY, highest / 100)
@@ -111,24 +107,6 @@ def _spans(bands: Bands) -> Floats:
         return 10 * np.log10(high / (low + 1e-5 * high))
 
     return np.minimum(spans(rows), spans(loud) + PAUSES)
-
-
-def _is_hiss_above_a_line(bands: Bands) -> bool:
-    """Whether all above NARROW_BAND is STEADY, and far below the speech. Fricatives would rise out of such a hiss.
-
-    Unlike the test in `_densities`, it needs no loss of bass. `treble` has its own test of steadiness.
-    """
-    if bands.scale.centres[-1] < NARROW_BAND:
-        return False
-
-    def usual_and_peak(hertz: tuple[float, float]) -> Floats:
-        own = bands.scale.between(*hertz)
-        white = bands.scale.white[own]
-        ordered = np.sort((bands.power[:, own] @ (1 / white / len(white)))[bands.heard])
-        return ordered[[len(ordered) * 3 // 10, len(ordered) * 99 // 100]]
-
-    usual, peak = usual_and_peak((NARROW_BAND, np.inf))
-    return bool(peak < STEADY * usual) and any(usual_and_peak(hertz)[1] > step * peak for hertz, step in STEPS.items())
 
 
 def _densities(bands: Bands) -> Floats:
