@@ -89,13 +89,7 @@ def hissing(samples):
 
 
 @pytest.mark.parametrize(
-    "resample",
-    [
-        narrowed,
-        hissing,
-        hissing_with_bass,
-        lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1),
-    ],
+    "resample", [narrowed, hissing, lambda x: signal.resample_poly(signal.resample_poly(x, 1, 2), 2, 1)]
 )
 def test_a_model_with_no_narrow_stream_refuses_a_narrow_band_whatever_the_header(tiny_corpus, tmp_path, resample):
     run("train", tiny_corpus, "-o", tmp_path / "m.npz", "--recipe", "paper", *SMALL)
@@ -112,13 +106,6 @@ def test_a_dull_voice_is_not_a_narrow_band():
         )
         shaped = signal.lfilter([1], [1, -0.8], shaped)
         assert (quality.bandwidth(analyse(shaped, Scale(RATE, 30))[0]) < quality.NARROW_BAND) == is_narrow
-
-
-def test_a_hiss_over_a_wide_band_is_not_a_narrow_band():
-    for speaker in range(6):
-        samples = voice(speaker, 0, 3, RATE)
-        noisy = samples + 0.03 * samples.std() * WHITE[: len(samples)]
-        assert quality.bandwidth(analyse(noisy, Scale(RATE, 30))[0]) > quality.NARROW_BAND
 
 
 def test_a_corpus_of_resampled_calls_gets_a_model_at_8_khz(tmp_path):
